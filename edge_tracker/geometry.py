@@ -1,0 +1,64 @@
+"""Boxes in frame pixels."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from edge_tracker.errors import InputError
+
+
+class Box(NamedTuple):
+    """The top-left corner, counted from 0, and the size."""
+
+    x: float
+    y: float
+    w: float
+    h: float
+
+    @classmethod
+    def around(cls, centre_x: float, centre_y: float, w: float, h: float) -> "Box":
+        return cls(centre_x - w / 2, centre_y - h / 2, w, h)
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.w / 2, self.y + self.h / 2
+
+    @property
+    def centre_and_size(self) -> tuple[float, float, float, float]:
+        """The form that the networks use."""
+        return self.x + self.w / 2, self.y + self.h / 2, self.w, self.h
+
+    def grown(self, factor: float) -> "Box":
+        return Box.around(*self.centre, self.w * factor, self.h * factor)
+
+    def clipped(self, width: int, height: int) -> "Box":
+        """The part inside a frame. Its size is zero or less if there is none."""
+        left, top = max(self.x, 0.0), max(self.y, 0.0)
+        w = min(self.w + min(self.x, 0.0), width - left)
+        return Box(left, top, w, min(self.h + min(self.y, 0.0), height - top))
+
+
+def selected_box(values: Iterable[float], width: int, height: int) -> Box:
+    """Check a user's selection and return the part of it that is in the frame."""
+    try:
+        x, y, w, h = map(float, values)
+    except (TypeError, ValueError):
+        raise InputError(f"a box is four numbers (x, y, w, h), not {values!r}") from None
+    shown = f"{x:g},{y:g},{w:g},{h:g}"
+    if not all(map(math.isfinite, (x, y, w, h))):
+        raise InputError(f"box {shown} is not finite: give x, y, w, h in pixels")
+    if min(w, h) < 1:
+        raise InputError(f"box {shown} is under a pixel wide or high: give x, y, w, h in pixels")
+    box = Box(x, y, w, h).clipped(width, height)
+    if min(box.w, box.h) < 1:
+        raise InputError(
+            f"box {shown} is outside the {width}x{height} frame: "
+            "give x, y, w, h in pixels from its top left corner"
+        )
+    return box
+
+
+def search_side(w: float, h: float) -> float:
+    """The side of the square that the expert searches: four times a square target's."""
+    margin = (w + h) / 2
+    return 2 * math.sqrt((w + margin) * (h + margin))

@@ -1,0 +1,1 @@
+"""Runs crops and networks on the CPU or the GPU, behind one interface."""

@@ -1,0 +1,66 @@
+"""Samples a window of a frame with OpenCV. `gpu/crop.cu` computes the same on the GPU."""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_tracker.geometry import Box
+from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
+
+# Bilinear samples any further apart than this skip pixels, which aliases.
+WIDEST_TAP_PX = 1.6
+
+_BORDER = (PADDING,) * 4
+_WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+
+
+def plane_part(plane: Pixels, layout: PlaneLayout, window: Box) -> tuple[Pixels, int, int]:
+    """A view of all that interpolation inside the window reads, with its first column and row."""
+    rows, columns = plane.shape[:2]
+    left = min(max(math.floor(window.x / layout.across) - 1, 0), columns - 1)
+    top = min(max(math.floor(window.y / layout.down) - 1, 0), rows - 1)
+    right = max(math.ceil((window.x + window.w) / layout.across) + 1, left + 1)
+    bottom = max(math.ceil((window.y + window.h) / layout.down) + 1, top + 1)
+    return plane[top:bottom, left:right], left, top
+
+
+def _sample_plane(
+    plane: Pixels, layout: PlaneLayout, window: Box, size: tuple[int, int], most_taps: int
+) -> Pixels:
+    # Slicing first matters: OpenCV copies any array that it cannot address, such as a flipped view.
+    part, left, top = plane_part(plane, layout, window)
+    step_x, step_y = window.w / layout.across / size[0], window.h / layout.down / size[1]
+    taps = 1
+    while taps < most_taps and max(step_x, step_y) > WIDEST_TAP_PX:
+        taps, step_x, step_y = taps * 2, step_x / 2, step_y / 2
+    first_x = window.x / layout.across - left + (step_x - 1) / 2
+    first_y = window.y / layout.down - top + (step_y - 1) / 2
+    matrix = np.array(((step_x, 0, first_x), (0, step_y, first_y)))
+    crop = cv2.warpAffine(part, matrix, (size[0] * taps, size[1] * taps), flags=_WARP, borderValue=_BORDER)
+    while taps > 1:
+        taps //= 2
+        crop = cv2.resize(crop, (size[0] * taps, size[1] * taps), interpolation=cv2.INTER_AREA)
+    return crop
+
+
+def sample_bgr(frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> NDArray[np.uint8]:
+    """The window as a new BGR image of `size` (width, height)."""
+    crops = [
+        _sample_plane(plane, layout, window, size, most_taps)
+        for plane, layout in zip(frame.planes, frame.layout.planes, strict=True)
+    ]
+    if frame.format == "BGR":
+        return np.asarray(crops[0])
+    split = [cv2.split(crop) for crop in crops]
+    merged = cv2.merge([split[plane][value] for plane, value in frame.layout.channels])
+    return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
+
+
+def crop_into(tensor: NDArray[np.float32], frame: Frame, window: Box, most_taps: int) -> None:
+    """Fill a (1, 3, height, width) tensor with the window in -1..1."""
+    bgr = sample_bgr(frame, window, (tensor.shape[3], tensor.shape[2]), most_taps)
+    tensor[0] = bgr.transpose(2, 0, 1)
+    tensor *= 1 / 127.5
+    tensor -= 1

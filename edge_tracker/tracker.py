@@ -1,0 +1,76 @@
+"""The public tracker."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from edge_tracker.actor import Actor
+from edge_tracker.controller import Controller
+from edge_tracker.errors import InputError
+from edge_tracker.expert import Expert
+from edge_tracker.geometry import selected_box
+from edge_tracker.result import Result
+from edge_tracker.runtime.backends import open_runtime
+from edge_tracker.runtime.frame import Frame, Pixels
+from edge_tracker.runtime.models import Models
+
+METHODS = ("hybrid", "pacnet")
+
+_DEFAULT_INTERVAL_S = 1 / 30
+
+
+class Tracker:
+    """Follows one target. Use a tracker from one thread at a time.
+
+    Args:
+        method: "pacnet" is the actor, the policy and the expert. "hybrid" is every part that
+            edge-track has, which at present is the same.
+        backend: "cpu", "tensorrt", or "auto" for TensorRT where it works. See `backend` afterwards.
+        threads: how many threads the CPU backend's networks may use.
+        models: a folder written by `python -m export.to_onnx`, instead of the packaged models.
+    """
+
+    def __init__(
+        self, method: str = "hybrid", backend: str = "auto", threads: int = 1, models: Path | str | None = None
+    ) -> None:
+        if method not in METHODS:
+            raise InputError(f"method {method!r} is not in this version: use one of {', '.join(METHODS)}")
+        if not isinstance(threads, int) or threads < 1:
+            raise InputError(f"threads is {threads!r}: give a whole number, 1 or more")
+        loaded = Models(models)
+        runtime = open_runtime(backend, loaded, threads)
+        self.backend = runtime.name
+        self._controller = Controller(Actor(runtime, loaded.actor_context), Expert(runtime))
+        self._selected = False
+        self._last_timestamp: float | None = None
+
+    def init(self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None = None) -> Result:
+        """Select the target by its x, y, w, h in pixels. Call again at any time to change it."""
+        frame = _as_frame(frame)
+        selection = selected_box(box, frame.width, frame.height)
+        self._seconds_until(timestamp)
+        result = self._controller.select(frame, selection)
+        self._selected = True
+        return result
+
+    def update(self, frame: Frame | Pixels, timestamp: float | None = None) -> Result:
+        """Find the target in the next frame. Timestamps are seconds; without them, 30 fps is assumed.
+
+        The frame is neither changed nor kept.
+        """
+        if not self._selected:
+            raise InputError("there is no target yet: call init(frame, box) before update(frame)")
+        return self._controller.follow(_as_frame(frame), self._seconds_until(timestamp))
+
+    def _seconds_until(self, timestamp: float | None) -> float:
+        if timestamp is not None and not math.isfinite(timestamp):
+            raise InputError(f"the timestamp is {timestamp}: give seconds, or None")
+        last, self._last_timestamp = self._last_timestamp, timestamp
+        # A clock that stands still or steps back, as after a seek, says nothing about motion.
+        if timestamp is None or last is None or timestamp <= last:
+            return _DEFAULT_INTERVAL_S
+        return float(timestamp - last)
+
+
+def _as_frame(frame: Frame | Pixels) -> Frame:
+    return frame if isinstance(frame, Frame) else Frame(frame)

@@ -1,0 +1,1 @@
+"""Training examples from labelled videos and photos."""

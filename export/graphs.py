@@ -1,0 +1,175 @@
+"""The networks as the tracker calls them: with named tensors, frame pixels and explicit state.
+
+Only the learned layers follow the export's precision. Coordinates and the ridge classifier stay
+in FP32, since FP16 steps by 2 px across a 4K frame. There is no branch or loop in any graph, so
+that each can be captured in a CUDA graph.
+"""
+
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from export.networks import expert as net
+from export.networks import observation as seen
+from export.networks.actor import LSTM_UNITS, Actor, move
+from export.networks.layers import unit_length
+from export.networks.policy import Policy
+from export.training.overlap import iou_and_giou
+
+_BOX = (1, 4)
+_VIEW = (1, seen.BOX_CELLS, seen.CHANNELS)
+_AGENT_CROP = (1, 3, seen.CROP_PX, seen.CROP_PX)
+_TEMPLATES = (1, 2 * net.TEMPLATE_TOKENS, net.CHANNELS)
+_CLASSIFIER = (1, net.RIDGE_WEIGHTS, 1)
+_MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
+
+_PRIOR_SIGMA_WINDOWS = 0.22
+_RESIZE_PENALTY = 0.15
+_SAME_OBJECT_IOU = 0.6
+_OTHER_OBJECT_IOU = 0.1
+_FIRST_FRAME_SHARE = 0.25
+_SOLVER_STEPS = 4
+
+
+class Graph(nn.Module):
+    inputs: ClassVar[dict[str, tuple[int, ...]]]
+    outputs: ClassVar[tuple[str, ...]]
+
+    def lowered(self, *tensors: Tensor) -> list[Tensor]:
+        """The tensors in the precision of the learned layers."""
+        return [tensor.to(next(self.parameters()).dtype) for tensor in tensors]
+
+
+class ActorGraph(Graph):
+    inputs = {"actor_crop": _AGENT_CROP, "previous_view": _VIEW, "lstm_state": (1, 2 * LSTM_UNITS), "box": _BOX}
+    outputs = ("action", "moved_box", "next_lstm_state")
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__()
+        self.actor = actor
+
+    def forward(self, crop: Tensor, previous: Tensor, lstm_state: Tensor, box: Tensor) -> tuple[Tensor, ...]:
+        crop, previous, lstm_state = self.lowered(crop, previous, lstm_state)
+        action, lstm_state = self.actor(previous, self.actor.observation(crop), lstm_state)
+        return action.float(), move(box, action.float()), lstm_state.float()
+
+
+class PolicyGraph(Graph):
+    inputs = {"policy_crop": _AGENT_CROP, "previous_view": _VIEW, "anchor_view": _VIEW, "action": _BOX, "progress": (1, 2)}
+    outputs = ("decision", "current_view")
+
+    def __init__(self, policy: Policy, actor: Actor) -> None:
+        super().__init__()
+        self.policy, self.observation = policy, actor.observation
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        crop, *evidence = self.lowered(*tensors)
+        features = self.observation(crop)
+        logits = self.policy(self.observation, features, *evidence).float()
+        decision = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
+        return decision, self.observation.inside_box(features).float()
+
+
+def _into_window(box: Tensor, window: Tensor) -> Tensor:
+    return torch.cat([box[:, :2] - window[:, :2], box[:, 2:4]], 1) / window[:, 2:3]
+
+
+class ExpertGraph(Graph):
+    """`prior` is the expected box and how far to trust its place, 0 to 1.
+
+    `finding` is the chosen box, the IoU expected of it, and the best such score elsewhere.
+    """
+
+    inputs = {
+        "search_crop": (1, 3, net.CROP_PX, net.CROP_PX),
+        "window": _BOX,
+        "prior": (1, 5),
+        "templates": _TEMPLATES,
+        "classifier": _CLASSIFIER,
+    }
+    outputs = ("finding", "keys", "ridge_features")
+
+    def __init__(self, expert: net.Expert) -> None:
+        super().__init__()
+        self.expert = expert
+
+    def forward(
+        self, crop: Tensor, window: Tensor, prior: Tensor, templates: Tensor, classifier: Tensor
+    ) -> tuple[Tensor, ...]:
+        crop, templates, classifier = self.lowered(crop, templates, classifier)
+        features = self.expert.embed(crop)
+        raw = self.expert.locate(features, templates, net.ridge_scores(features.ridge, classifier))
+        logits, boxes = net.decode(raw.float())
+        scores, boxes = logits[0, :, None].sigmoid(), boxes[0]
+
+        expected, trust = _into_window(prior, window), prior[:, 4:]
+        distances = (boxes[:, :2] - expected[:, :2]).square().sum(1, keepdim=True)
+        nearness = torch.exp(distances * (-0.5 / _PRIOR_SIGMA_WINDOWS**2))
+        resizing = (boxes[:, 2:] / expected[:, 2:]).log().abs().sum(1, keepdim=True)
+        ranks = scores * (1 + trust * (nearness - 1)) * torch.exp(-_RESIZE_PENALTY * resizing)
+        best = ranks.argmax(0)
+        overlaps = iou_and_giou(boxes, boxes.index_select(0, best))[0][:, None]
+        # Neighbouring cells see the same object, and their mean box is steadier than any one.
+        votes = (scores + 1e-4).square() * (overlaps > _SAME_OBJECT_IOU)
+        box = (votes * boxes).sum(0, keepdim=True) / votes.sum(0, keepdim=True) * window[:, 2:3]
+        rival = (scores * (overlaps < _OTHER_OBJECT_IOU)).amax(0, keepdim=True)
+        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best), rival]
+        return torch.cat(finding, 1), features.keys.float(), features.ridge.float()
+
+
+class MemoryGraph(Graph):
+    """Learns from the last search. `lesson` is the target's box, then how far the first template,
+    the recent template and the classifier's statistics each move towards this view, 0 to 1.
+    """
+
+    inputs = {
+        "keys": (1, net.GRID**2, net.CHANNELS),
+        "ridge_features": (1, net.GRID**2, net.RIDGE_CHANNELS),
+        "window": _BOX,
+        "lesson": (1, 7),
+        "templates": _TEMPLATES,
+        "moments": _MOMENTS,
+        "first_moments": _MOMENTS,
+        "classifier": _CLASSIFIER,
+    }
+    outputs = ("next_templates", "next_moments", "next_classifier")
+
+    def forward(
+        self,
+        keys: Tensor,
+        ridge: Tensor,
+        window: Tensor,
+        lesson: Tensor,
+        templates: Tensor,
+        moments: Tensor,
+        first_moments: Tensor,
+        classifier: Tensor,
+    ) -> tuple[Tensor, ...]:
+        box = _into_window(lesson, window)
+        kept = templates.view(2, net.TEMPLATE_TOKENS, net.CHANNELS)
+        kept = kept + lesson[0, 4:6, None, None] * (net.read_template(keys, box) - kept)
+
+        # Rows of X'X and then y'X: all that ridge regression needs of every frame so far.
+        samples, rate = net.ridge_samples(ridge), lesson[:, 6:]
+        seen_now = (torch.cat([samples, net.ridge_labels(box)], 2) * rate).transpose(1, 2) @ samples
+        moments = moments * (1 - rate) + seen_now
+        blend = moments + first_moments * (_FIRST_FRAME_SHARE / (1 - _FIRST_FRAME_SHARE))
+        penalty = net.RIDGE_PENALTY / (1 - _FIRST_FRAME_SHARE)
+        weights = conjugate_gradient(blend[0, :-1], blend[0, -1:], penalty, classifier.view(1, -1), _SOLVER_STEPS)
+        return unit_length(kept).view(_TEMPLATES), moments, weights.view(_CLASSIFIER)
+
+
+def conjugate_gradient(gram: Tensor, target: Tensor, penalty: float, start: Tensor, steps: int) -> Tensor:
+    """Move the row `start` towards the solution w of w (gram + penalty I) = target."""
+    weights = start
+    direction = residual = target - (weights @ gram + penalty * weights)
+    size = residual.square().sum(1, keepdim=True)
+    for _ in range(steps):
+        pushed = direction @ gram + penalty * direction
+        # Clamped, not offset: exporters drop an addition of almost zero.
+        distance = size / (direction * pushed).sum(1, keepdim=True).clamp(min=1e-12)
+        weights, residual = weights + distance * direction, residual - distance * pushed
+        last_size, size = size, residual.square().sum(1, keepdim=True)
+        direction = residual + size / last_size.clamp(min=1e-12) * direction
+    return weights
