@@ -11,3 +11,11 @@ class InputError(EdgeTrackError, ValueError):
 
 class BackendError(EdgeTrackError, RuntimeError):
     """TensorRT, CUDA or GStreamer is missing, or failed."""
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+    @property
+    def cause(self) -> str:
+        """The first argument. The second, if there is one, is the cure."""
+        return str(self.args[0])

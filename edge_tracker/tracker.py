@@ -9,7 +9,7 @@ from edge_tracker.controller import Controller
 from edge_tracker.errors import InputError
 from edge_tracker.expert import Expert
 from edge_tracker.geometry import selected_box
-from edge_tracker.result import Result
+from edge_tracker.result import Result, State
 from edge_tracker.runtime.backends import open_runtime
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.runtime.models import Models
@@ -40,8 +40,8 @@ class Tracker:
         loaded = Models(models)
         runtime = open_runtime(backend, loaded, threads)
         self.backend = runtime.name
-        self._controller = Controller(Actor(runtime, loaded.actor_context), Expert(runtime))
-        self._selected = False
+        self._actor, self._expert = Actor(runtime, loaded.actor_context), Expert(runtime)
+        self._controller: Controller | None = None
         self._last_timestamp: float | None = None
 
     def init(self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None = None) -> Result:
@@ -49,16 +49,15 @@ class Tracker:
         frame = _as_frame(frame)
         selection = selected_box(box, frame.width, frame.height)
         self._seconds_until(timestamp)
-        result = self._controller.select(frame, selection)
-        self._selected = True
-        return result
+        self._controller = Controller(self._actor, self._expert, frame, selection)
+        return Result(State.TRACKING, selection, 1.0)
 
     def update(self, frame: Frame | Pixels, timestamp: float | None = None) -> Result:
         """Find the target in the next frame. Timestamps are seconds; without them, 30 fps is assumed.
 
         The frame is neither changed nor kept.
         """
-        if not self._selected:
+        if self._controller is None:
             raise InputError("there is no target yet: call init(frame, box) before update(frame)")
         return self._controller.follow(_as_frame(frame), self._seconds_until(timestamp))
 

@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
 
 # In training order: the policy learns to judge the finished actor.
 RECIPES = {
-    "expert": Recipe(steps=34_000, batch=16, rate=2e-3),
+    "expert": Recipe(steps=40_000, batch=16, rate=2e-3),
     "actor": Recipe(steps=5_000, batch=16, rate=3e-3),
     "policy": Recipe(steps=3_000, batch=16, rate=2e-3),
 }
@@ -67,7 +67,7 @@ def _train(name: str, library: Library, options: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m export.train", description="Train the networks.")
     parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(RECIPES)} (default: all)")
-    parser.add_argument("--footage", type=Path, required=True, help="a folder of labelled sequences")
+    parser.add_argument("--footage", type=Path, action="append", required=True, help="a folder of labelled sequences; may be repeated")
     parser.add_argument("--stills", type=Path, required=True, help="photos, boxes.csv and cutouts/")
     parser.add_argument("--run", type=Path, required=True, help="where checkpoints go; run again to resume")
     parser.add_argument("--start-from", type=Path, help="weights to begin with, such as export/weights")

@@ -19,6 +19,10 @@ class PlaneLayout(NamedTuple):
     across: int = 1  # frame pixels between positions
     down: int = 1
 
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """The plane's rows and columns in a frame of this size."""
+        return -(-height // self.down), -(-width // self.across)
+
 
 class Layout(NamedTuple):
     planes: tuple[PlaneLayout, ...]
@@ -29,6 +33,8 @@ class Layout(NamedTuple):
 # Packed 4:2:2 is read as two planes over the same bytes: single pixels, and pairs of them.
 _PACKED_422 = (PlaneLayout(2), PlaneLayout(4, 2, 1))
 _HALF_SIZE = PlaneLayout(1, 2, 2)
+_HALF_WIDTH = PlaneLayout(1, 2, 1)
+_PLANAR = ((0, 0), (1, 0), (2, 0))
 
 LAYOUTS = {
     "BGR": Layout((PlaneLayout(3),), ((0, 0), (0, 1), (0, 2))),
@@ -37,7 +43,8 @@ LAYOUTS = {
     "RGBA": Layout((PlaneLayout(4),), ((0, 2), (0, 1), (0, 0))),
     "GRAY8": Layout((PlaneLayout(1),), ((0, 0), (0, 0), (0, 0))),
     "NV12": Layout((PlaneLayout(1), PlaneLayout(2, 2, 2)), ((0, 0), (1, 0), (1, 1)), True),
-    "I420": Layout((PlaneLayout(1), _HALF_SIZE, _HALF_SIZE), ((0, 0), (1, 0), (2, 0)), True),
+    "I420": Layout((PlaneLayout(1), _HALF_SIZE, _HALF_SIZE), _PLANAR, True),
+    "Y42B": Layout((PlaneLayout(1), _HALF_WIDTH, _HALF_WIDTH), _PLANAR, True),
     "YUY2": Layout(_PACKED_422, ((0, 0), (1, 1), (1, 3)), True),
     "UYVY": Layout(_PACKED_422, ((0, 1), (1, 0), (1, 2)), True),
 }
@@ -96,8 +103,8 @@ class Frame:
             raise InputError(f"shape {shapes} is not a {self.format} frame: check the format, and that rows come first")
 
     def _fits(self, plane: Pixels, layout: PlaneLayout) -> bool:
-        rows, columns = -(-self.height // layout.down), -(-self.width // layout.across)
-        return (plane.shape[0], plane.shape[1], _values(plane)) == (rows, columns, layout.values)
+        expected = (*layout.size(self.width, self.height), layout.values)
+        return (plane.shape[0], plane.shape[1], _values(plane)) == expected
 
 
 def _values(plane: Pixels) -> int:
@@ -126,7 +133,7 @@ def _split(array: Pixels, format: str) -> tuple[Pixels, ...]:
         return (array,)
     if LAYOUTS[format].planes is _PACKED_422:
         return (array, array.reshape(rows, width // 2, 4)) if _values(array) == 2 else (array,)
-    if rows % 3 or _values(array) != 1:
+    if format not in ("NV12", "I420") or rows % 3 or _values(array) != 1:
         return (array,)
     height = rows * 2 // 3
     if format == "NV12":

@@ -31,23 +31,24 @@ def _from_video(rng: Generator, library: Library) -> list[Sighting]:
 def _draw_subject(rng: Generator, library: Library) -> tuple[list[Sighting], list[Image], float]:
     """The views, sprites that resemble the object, and how much the views need warping apart."""
     kind = rng.random()
-    if kind < 0.36:
+    if kind < 0.38:
         views, stranger = _from_video(rng, library), _from_video(rng, library)[0]
         return views, [stranger.as_sprite()], 0.45
-    if kind < 0.82:
+    if kind < 0.78:
         photo = library.draw_photo(rng)
         alike = library.draw_photo(rng, photo.label)
         lookalikes = [] if alike is photo else [Sighting(alike.image, alike.box).as_sprite()]
         surroundings = library.draw_photo(rng, photo.label).image if rng.random() < 0.65 else photo.image
         surroundings = None if surroundings is photo.image else surroundings
         return [Sighting(photo.image, photo.box, None, surroundings)] * VIEWS, lookalikes, 1.0
-    if kind < 0.85:
+    if kind < 0.80:
         return [subjects.patch_of_photo(rng, library)] * VIEWS, [], 0.6
     first, later = (subjects.cutout_on_backdrop(rng, library) for _ in range(2))
+    later = first if rng.random() < 0.5 else later
     size = first.box[2:] * (later.box[2:].prod() / first.box[2:].prod()) ** 0.5
-    places = later.box[:2] + rng.normal(0, 0.6, (VIEWS - 1, 2)) * size.mean()
+    places = later.box[:2] + rng.normal(0, 0.9, (VIEWS - 1, 2)) * size.mean()
     moved = [Sighting(later.image, np.concatenate([at, size]), first.sprite) for at in places]
-    return [first, *moved], [], 1.2
+    return [first, *moved], [effects.recolour_sprite(rng, first.as_sprite())], 1.2
 
 
 def _beside(rng: Generator, box: Array, nearest: float, farthest: float) -> Array:
@@ -58,16 +59,19 @@ def _beside(rng: Generator, box: Array, nearest: float, farthest: float) -> Arra
 def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
     """Crops (VIEWS, px, px, 3), boxes in window sides (VIEWS, 4), and whether each shows it."""
     views, lookalikes, warping = _draw_subject(rng, library)
+    stranger = _draw_subject(rng, library)[0][0]
     lookalikes += [effects.recolour_sprite(rng, views[0].as_sprite()), library.draw_cutout(rng)]
-    distractors = [sprite for sprite in lookalikes if rng.random() < 0.3]
+    distractors = [sprite for sprite in lookalikes if rng.random() < 0.33]
     scene_palette = effects.palette(rng)
-    distance_scale = rng.uniform(0.2, 0.6) if rng.random() < 0.25 else 1.0
+    distance_scale = rng.uniform(0.17, 0.6) if rng.random() < 0.25 else 1.0
     tumbling = 3.0 if rng.random() < 0.15 else 1.0
     pose = effects.linear_map(rng, 0.08, 0.15) * (rng.choice((-1, 1)), 1)
     crops, boxes, shown = [], [], []
     for index, view in enumerate(views):
         hard = index == VIEWS - 1
-        gone = hard and rng.random() < 0.5
+        gone = hard and rng.random() < 0.55
+        if elsewhere := gone and rng.random() < 0.25:
+            view = stranger
         change = warping * (1.4 if index == 0 else 0.8)
         linear = effects.linear_map(rng, 0.12 * change * tumbling, 0.16 * change) @ pose
         if index == 0 and rng.random() < 0.25 * warping:
@@ -75,18 +79,21 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
         size = effects.mapped_size(view.box[2:], linear)
         zoom = CROP_PX / search_side(*size) * np.exp(rng.normal(0, 0.25 if hard else 0.14))
         offset = rng.uniform(-0.38, 0.38, 2) if hard or rng.random() < 0.4 else rng.normal(0, 0.06, 2)
-        covered = gone and view.sprite is None and rng.random() < 0.6
-        if gone and view.sprite is not None:
+        removed = gone and not elsewhere
+        covered = removed and view.sprite is None and rng.random() < 0.6
+        if removed and view.sprite is not None:
             view = replace(view, sprite=None)
-        elif gone and not covered:
+        elif removed and not covered:
             offset[rng.integers(2)] = rng.choice((-1, 1)) * rng.uniform(0.68, 0.95)
         box = np.concatenate([(offset + 0.5) * CROP_PX, size * zoom])
         crop = view.render(linear * zoom, box[:2], CROP_PX)
 
         for sprite in distractors:
             if rng.random() < 0.8:
-                place = rng.uniform(10, CROP_PX - 10, 2) if gone else _beside(rng, box, 0.85, 2.2)
+                place = rng.uniform(10, CROP_PX - 10, 2) if gone else _beside(rng, box, 0.55, 1.8)
                 effects.paste(crop, sprite, place, box[2:] * rng.uniform(0.85, 1.35, 2))
+        if view.sprite is not None and rng.random() < 0.5:
+            view.paste_sprite(crop, linear * zoom, box[:2])  # the distractors pass behind it
         if covered:
             backdrop = np.concatenate([_beside(rng, box, 1.6, 1.9) - box[2:] / 2, box[2:]])
             near = rng.random() < 0.5

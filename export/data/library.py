@@ -3,6 +3,7 @@
 import csv
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,11 +38,12 @@ class Photo:
 class Library:
     """Everything that training draws from."""
 
-    def __init__(self, footage: Path, stills: Path, cache: Path) -> None:
+    def __init__(self, footage: Sequence[Path], stills: Path, cache: Path) -> None:
         cache.mkdir(parents=True, exist_ok=True)
         self.tracks = [
             track
-            for video in sorted(footage.glob("*/video.mp4"))
+            for folder in footage
+            for video in sorted(folder.glob("*/video.mp4"))
             for track in _read_tracks(video, cache)
         ]
         self.photos = _read_photos(stills)
@@ -93,7 +95,7 @@ def _read_tracks(video: Path, cache: Path) -> list[Track]:
             objects[-1][own[:, 0].astype(int)] = own[:, 2:]
     # Long videos and crowds show more, but far from in proportion to their size.
     return [
-        Track(frames, boxes, rate, (present / rate) ** 0.3 / len(objects) ** 0.6)
+        Track(frames, boxes, rate, (present / rate) ** 0.3 / len(objects) ** 0.5)
         for boxes in objects
         if (present := np.isfinite(boxes[:, 0]).sum()) >= 10
     ]

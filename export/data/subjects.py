@@ -25,6 +25,10 @@ class Sighting:
             corners = self.image.shape[1::-1] * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
             outline = (corners * 0.98 + corners[2] * 0.01 - self.box[:2] - self.box[2:] / 2) @ linear.T + centre_px
             crop = effects.surround(crop, outline, self.surroundings, centre_px)
+        self.paste_sprite(crop, linear, centre_px)
+        return crop
+
+    def paste_sprite(self, crop: Image, linear: Array, centre_px: Array) -> None:
         if self.sprite is not None:
             sprite_size = np.array(self.sprite.shape[1::-1], float)
             sprite_linear = linear * (self.box[2:] / sprite_size)
@@ -32,7 +36,6 @@ class Sighting:
             corner = np.floor(centre_px - side / 2)
             posed = effects.warp(self.sprite, sprite_size / 2, sprite_linear, centre_px - corner, side)
             effects.paste(crop, posed, corner + side / 2, np.full(2, side))
-        return crop
 
     def as_sprite(self) -> Image:
         return effects.soft_sprite(self.image, self.box) if self.sprite is None else self.sprite

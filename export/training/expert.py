@@ -15,22 +15,22 @@ _POSITIVE_CELLS = 0.8
 _NEGATIVE_CELLS = 1.3
 
 
-def _jitter(boxes: Tensor, strength: float) -> Tensor:
+def _jitter(boxes: Tensor, strength: Tensor | float) -> Tensor:
     """Remembered boxes come from the tracker or a hurried operator, so they are never exact."""
-    noise = torch.randn_like(boxes) * strength * torch.rand_like(boxes[:, :1]) * 2
-    return torch.cat([boxes[:, :2] + noise[:, :2] * boxes[:, 2:], boxes[:, 2:] * (1.5 * noise[:, 2:]).exp()], 1)
+    noise = torch.randn_like(boxes) * strength
+    return torch.cat([boxes[:, :2] + noise[:, :2] * boxes[:, 2:], boxes[:, 2:] * (1.3 * noise[:, 2:]).exp()], 1)
 
 
-def _ridge_scores(ridge: Tensor, boxes: Tensor) -> Tensor:
+def _ridge_scores(ridge: Tensor, boxes: Tensor, drifted: Tensor) -> Tensor:
     """Fit the classifier to two views and score the others, in the dual form: it is the smaller."""
     samples = net.ridge_samples(ridge).unflatten(0, (-1, VIEWS)).unbind(1)
-    labels = net.ridge_labels(boxes).unflatten(0, (-1, VIEWS)).unbind(1)
+    exact, rough = (net.ridge_labels(b).unflatten(0, (-1, VIEWS)).unbind(1) for b in (boxes, drifted))
     penalty = 2 * net.RIDGE_PENALTY * torch.eye(2 * net.GRID**2, device=ridge.device)
     weights = {}
     for one, other in sorted(set(zip(_FIRST, _RECENT, strict=True))):
         seen = torch.cat([samples[one], samples[other]], 1)
         kernel = (seen @ seen.mT).float() + penalty
-        duals, _ = torch.linalg.solve_ex(kernel, torch.cat([labels[one], labels[other]], 1))
+        duals, _ = torch.linalg.solve_ex(kernel, torch.cat([exact[one], rough[other]], 1))
         weights[one, other] = (seen * duals).sum(1, keepdim=True)
     memories = zip(_FIRST, _RECENT, strict=True)
     scores = [(view * weights[pair]).sum(2) for view, pair in zip(samples, memories, strict=True)]
@@ -39,13 +39,14 @@ def _ridge_scores(ridge: Tensor, boxes: Tensor) -> Tensor:
 
 def _predict(expert: net.Expert, crops: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
     features = expert.embed(crops.permute(0, 3, 1, 2).bfloat16().sub_(127.5).div_(127.5))
-    drifted = _jitter(boxes, 0.06)
-    first = net.read_template(features.keys, _jitter(boxes, 0.015)).unflatten(0, (-1, VIEWS))[:, _FIRST]
+    # Often far off: a head that trusts the recent view would confirm its own mistakes.
+    drifted = _jitter(boxes, 0.05 + 0.35 * torch.rand_like(boxes[:, :1]) ** 3)
+    first = net.read_template(features.keys, _jitter(boxes, 0.02)).unflatten(0, (-1, VIEWS))[:, _FIRST]
     recent = net.read_template(features.keys, drifted).unflatten(0, (-1, VIEWS))[:, _RECENT]
     chance = torch.rand(*first.shape[:2], 1, 1, device=crops.device)
     # A recent template may be the first one still, or have slipped onto something else.
-    recent = torch.where(chance < 0.1, first, torch.where(chance > 0.94, recent.roll(1, 0), recent))
-    ridge_scores = _ridge_scores(features.ridge, drifted)
+    recent = torch.where(chance < 0.2, first, torch.where(chance > 0.94, recent.roll(1, 0), recent))
+    ridge_scores = _ridge_scores(features.ridge, boxes, drifted)
     templates = torch.cat([first, recent], 2).flatten(0, 1)
     return expert.locate(features, templates, ridge_scores).float(), ridge_scores.float()
 

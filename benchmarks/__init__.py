@@ -1,0 +1,1 @@
+"""Measurements beside other trackers. Not part of the installed package."""

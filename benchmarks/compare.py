@@ -1,0 +1,36 @@
+"""Accuracy and speed beside the peers, in one process and on one thread.
+
+python -m benchmarks.compare SEQUENCES --peers DIR [--only NAME ...] [--starts N] [--reverse]
+"""
+
+from pathlib import Path
+
+import cv2
+
+from benchmarks.peers import make_peers
+from edge_tracker.cli import options as opt
+from edge_tracker.cli.evaluate import add_protocol_options
+from edge_tracker.evaluation.datasets import find_sequences
+from edge_tracker.evaluation.protocol import Trackable
+from edge_tracker.evaluation.report import evaluate
+
+
+def main() -> None:
+    parser = opt.Parser("python -m benchmarks.compare", "Score edge-track beside other trackers.")
+    add_protocol_options(parser)
+    parser.add_argument("--peers", type=Path, required=True, metavar="DIR", help="their models")
+    parser.add_argument("--only", nargs="+", choices=make_peers(Path()), help="default: all of them")
+    opt.add_tracker_options(parser)
+    options = parser.parse_args()
+
+    cv2.setNumThreads(1)
+    peers = make_peers(options.peers)
+    trackers: dict[str, Trackable] = {"edge-track": opt.make_tracker(options)}
+    trackers |= {name: peers[name]() for name in options.only or peers}
+    report = evaluate(find_sequences(options.folder), trackers, options.starts, options.reverse)
+    print(report.table())
+    report.save(options.output)
+
+
+if __name__ == "__main__":
+    main()

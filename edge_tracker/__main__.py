@@ -1,0 +1,3 @@
+from edge_tracker.cli.main import main
+
+raise SystemExit(main())

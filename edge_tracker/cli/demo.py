@@ -1,0 +1,39 @@
+"""`edge-track demo`"""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import cv2
+
+from edge_tracker.cli import options as opt
+from edge_tracker.cli.outputs import Outputs
+from edge_tracker.cli.session import follow, stop_on_signals
+from edge_tracker.video import demo_scene, pipelines
+from edge_tracker.video.gst_source import PipelineSource
+from edge_tracker.video.recorder import video_codec
+
+_log = logging.getLogger(__name__)
+
+
+def run(arguments: list[str]) -> int:
+    parser = opt.Parser("edge-track demo", "Track a car through a generated aerial scene, played by GStreamer.")
+    parser.add_argument("--record", type=Path, default=Path("edge-track-demo.mp4"), metavar="FILE", help="the annotated video (default: %(default)s)")
+    opt.add_output_option(parser)
+    opt.add_tracker_options(parser)
+    options = parser.parse_args(arguments)
+    outputs = Outputs(None, options.output, options.record)
+
+    with tempfile.TemporaryDirectory() as folder:
+        clip = Path(folder, "scene.avi")
+        writer = cv2.VideoWriter(str(clip), video_codec(clip), demo_scene.FRAMES_PER_SECOND, demo_scene.SIZE)
+        boxes = []
+        for picture, box in demo_scene.aerial_scene():
+            writer.write(picture)
+            boxes.append(box)
+        writer.release()
+        with stop_on_signals() as stop:
+            source = PipelineSource(pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False)
+            follow(source, boxes[0], lambda: opt.make_tracker(options), outputs, stop)
+    _log.info("wrote %s", options.record)
+    return stop.exit_status

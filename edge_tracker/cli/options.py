@@ -1,0 +1,83 @@
+"""Options that several commands share, and the reading of what people type into them."""
+
+import argparse
+import math
+import re
+from fractions import Fraction
+from pathlib import Path
+from typing import NoReturn
+
+from edge_tracker.runtime.backends import BACKENDS
+from edge_tracker.tracker import METHODS, Tracker
+from edge_tracker.video.source import without_passwords
+
+# As v4l2-ctl and FFmpeg spell them.
+_FORMAT_SPELLINGS = {"MJPG": "MJPEG", "JPEG": "MJPEG", "YUYV": "YUY2", "GREY": "GRAY8", "GRAY": "GRAY8", "YU12": "I420", "HEVC": "H265"}
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, description: str, epilog: str | None = None) -> None:
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(command, description=description, epilog=epilog, formatter_class=formatter, allow_abbrev=False)
+        # A box that starts left of the frame, -5,10,40,40, is a value and not an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {without_passwords(message)} (see {self.prog} --help)\n")
+
+
+def box(text: str) -> tuple[float, ...]:
+    text = text.strip().strip("()[]{}").strip()
+    cells = text.replace(",", ".").split(";") if ";" in text else re.split(r"\s*,\s*|\s+", text)
+    try:
+        x, y, w, h = map(float, cells)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not four numbers: write X,Y,W,H in pixels") from None
+    return x, y, w, h
+
+
+def size(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*([1-9]\d{0,4})\s*[xX,*]\s*([1-9]\d{0,4})\s*", text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size: write it like 1280x720")
+    return int(match[1]), int(match[2])
+
+
+def rate(text: str) -> float:
+    try:
+        value = float(Fraction(text.replace(",", ".")))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        value = math.nan
+    if not 0.001 <= value <= 10_000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a frame rate: write it like 30, 29.97 or 30000/1001")
+    return value
+
+
+def count(text: str) -> int:
+    if not re.fullmatch("[1-9][0-9]{0,3}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999")
+    return int(text)
+
+
+def video_format(text: str) -> str:
+    name = text.upper().replace(".", "")
+    return _FORMAT_SPELLINGS.get(name, name)
+
+
+def add_output_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--output", type=Path, action="append", default=[], metavar="FILE", help="write the results as .jsonl, .csv or OTB-style .txt; may be repeated")
+
+
+def add_models_option(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--models", type=Path, metavar="DIR", help="your own exported networks")
+
+
+def add_tracker_options(parser: Parser) -> None:
+    group = parser.add_argument_group("tracker")
+    group.add_argument("--method", choices=METHODS, default="hybrid", help="default: hybrid")
+    group.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto, TensorRT where it works")
+    group.add_argument("--threads", type=count, default=1, metavar="N", help="for the networks on the CPU (default: 1)")
+    add_models_option(group)
+
+
+def make_tracker(options: argparse.Namespace) -> Tracker:
+    return Tracker(options.method, options.backend, options.threads, options.models)

@@ -1,0 +1,60 @@
+"""`edge-track --camera ...` and `edge-track --input ...`"""
+
+import re
+import sys
+from pathlib import Path
+
+from edge_tracker import __version__
+from edge_tracker.cli import options as opt
+from edge_tracker.cli.outputs import Outputs
+from edge_tracker.cli.session import follow, stop_on_signals
+from edge_tracker.video.opening import open_source
+from edge_tracker.video.source import Mode
+
+_EPILOG = """sources:
+  /dev/video0                   a V4L2 camera, raw or MJPEG
+  csi://0                       a Jetson's CSI camera
+  rtsp://camera.local/stream    an RTSP stream
+  rtp://@:5600                  RTP over UDP, H.264 unless --format says otherwise
+  'videotestsrc pattern=ball'   a GStreamer pipeline, without its sink
+  clip.mp4                      a video file
+  frames/                       a folder of images
+
+other commands, each with its own --help:
+  edge-track demo     track a generated aerial scene
+  edge-track eval     score the tracker on labelled sequences
+  edge-track build    build TensorRT engines"""
+
+
+def _parser() -> opt.Parser:
+    parser = opt.Parser("edge-track", "Follow one target, and print its box as one JSON line a frame.", _EPILOG)
+    parser.add_argument("--version", action="version", version=f"edge-track {__version__}")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--camera", dest="source", help="any source listed below")
+    source.add_argument("--input", dest="source", help="the same as --camera")
+    parser.add_argument("--box", type=opt.box, metavar="X,Y,W,H", help="the target in the first frame, in pixels from its top left")
+    parser.add_argument("--live", action="store_true", help="play a recording in real time, as if it were a camera")
+    mode = parser.add_argument_group("source")
+    mode.add_argument("--size", type=opt.size, metavar="WxH", help="force a camera's size")
+    mode.add_argument("--fps", type=opt.rate, help="force a camera's rate, or state a recording's")
+    mode.add_argument("--format", type=opt.video_format, help="force a camera's format (MJPEG, YUY2, ...), or name RTP's")
+    output = parser.add_argument_group("output")
+    opt.add_output_option(output)
+    output.add_argument("--record", type=Path, metavar="FILE", help="write an annotated .mp4, .mkv, .mov or .avi")
+    opt.add_tracker_options(parser)
+    return parser
+
+
+def _files_read(source: str) -> list[Path]:
+    """The source itself, and any file that a pipeline names."""
+    locations = re.findall(r'location\s*=\s*(?:"([^"]*)"|([^\s!]+))', source)
+    return [Path(source), *(Path(quoted or bare) for quoted, bare in locations)]
+
+
+def run(arguments: list[str]) -> int:
+    options = _parser().parse_args(arguments)
+    outputs = Outputs(sys.stdout, options.output, options.record, _files_read(options.source))
+    with stop_on_signals() as stop:
+        source = open_source(options.source, Mode(options.size, options.fps, options.format), options.live, stop)
+        follow(source, options.box, lambda: opt.make_tracker(options), outputs, stop)
+    return stop.exit_status

@@ -1,0 +1,1 @@
+"""Scores trackers on labelled sequences."""

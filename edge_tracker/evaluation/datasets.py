@@ -1,0 +1,112 @@
+"""Finds the labelled sequences in a folder, whichever benchmark's layout it has."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_tracker.errors import InputError
+from edge_tracker.evaluation.annotations import Boxes, read_boxes, read_flags
+from edge_tracker.video.files import ImageFolder, VideoFile, list_images
+
+_VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".avi", ".webm"}
+_IMAGE_FOLDERS = ("img", "color", ".")
+_GROUND_TRUTH = re.compile(r"groundtruth(?P<otb>_rect)?(?P<target>\.\d+)?\.txt")
+# The OTB sequences that have more images than boxes, and where their boxes begin.
+_OTB_FIRST_IMAGE = {"David": 300, "Diving": 1, "Football1": 1, "Freeman3": 1, "Freeman4": 1}
+_FROM_ONE = np.array([1, 1, 0, 0])
+_UAV123_SPAN = re.compile(r"'name',\s*'([^']+)'.*?'startFrame',\s*(\d+),\s*'endFrame',\s*(\d+)")
+
+
+@dataclass(frozen=True)
+class Sequence:
+    name: str
+    recording: ImageFolder | VideoFile
+    boxes: Boxes
+    # GOT-10k's rule: only the parts of boxes that are inside the frame are compared.
+    clip_to_frame: bool = False
+
+    def __post_init__(self) -> None:
+        if np.isnan(self.boxes).all():
+            raise InputError(f"{self.name} has no frame with the target in it: check its ground truth")
+        if isinstance(self.recording, ImageFolder):
+            self.check_length(self.recording.frame_count)
+
+    def check_length(self, frames: int) -> None:
+        if frames != len(self.boxes):
+            raise InputError(f"{self.name} has {frames} frames but {len(self.boxes)} boxes: scoring needs one box a frame")
+
+
+def _mark_absences(boxes: Boxes, folder: Path) -> None:
+    """LaSOT and GOT-10k keep a box on every line, and list the absences beside it."""
+    for name in ("full_occlusion.txt", "out_of_view.txt", "absence.label"):
+        if (folder / name).exists():
+            boxes[read_flags(folder / name, len(boxes))] = np.nan
+    if (folder / "cover.label").exists():
+        boxes[~read_flags(folder / "cover.label", len(boxes))] = np.nan
+
+
+def _beside_its_frames(path: Path, name: str, is_otb: bool) -> Sequence:
+    folder, boxes = path.parent, read_boxes(path)
+    _mark_absences(boxes, folder)
+    # TinyTLP borrows OTB's file name, but has six columns and counts from 0.
+    if is_otb and path.read_bytes().split(b"\n", 1)[0].count(b",") != 5:
+        boxes -= _FROM_ONE
+    is_got10k = (folder / "meta_info.ini").exists() or (folder / "cover.label").exists()
+    for place in _IMAGE_FOLDERS:
+        if (folder / place).is_dir() and len(images := list_images(folder / place)) > 1:
+            if is_otb and folder.name in _OTB_FIRST_IMAGE and len(images) > len(boxes):
+                images = images[_OTB_FIRST_IMAGE[folder.name] - 1 :][: len(boxes)]
+            return Sequence(name, ImageFolder(images, 10 if is_got10k else None), boxes, is_got10k)
+    videos = [file for file in folder.iterdir() if file.suffix.lower() in _VIDEO_SUFFIXES]
+    videos = [file for file in videos if file.stem == "video"] or videos
+    if len(videos) != 1:
+        raise InputError(f"cannot tell which frames {path} describes: put video.mp4, or an img folder, beside it")
+    return Sequence(name, VideoFile(videos[0]), boxes)
+
+
+def _uav123(root: Path) -> Iterator[Sequence]:
+    """Several annotations can share a folder of images; configSeqs.m says which part each covers."""
+    config = root / "configSeqs.m"
+    listing = config.read_text(errors="replace") if config.exists() else ""
+    spans: dict[str, list[range]] = {}
+    for name, first, last in _UAV123_SPAN.findall(listing):
+        spans.setdefault(name, []).append(range(int(first) - 1, int(last)))
+    # UAV20L's annotations, in the same download, are another benchmark over the same images.
+    for subset in sorted((root / "anno").glob("UAV123*")):
+        for path in sorted(subset.glob("*.txt")):
+            boxes = read_boxes(path) - _FROM_ONE
+            folder = root / "data_seq" / subset.name / re.sub(r"_\d+$", "", path.stem)
+            images = list_images(folder)
+            if len(images) != len(boxes):
+                span = next((span for span in spans.get(path.stem, []) if len(span) == len(boxes)), None)
+                if span is None:
+                    raise InputError(f"cannot tell which images of {folder} belong to {path.name}: put the benchmark's configSeqs.m in {root}")
+                images = images[span.start : span.stop]
+            yield Sequence(path.stem, ImageFolder(images, 10 if "10fps" in subset.name else None), boxes)
+
+
+def find_sequences(root: Path) -> list[Sequence]:
+    """Every sequence in or below `root`, in order of path."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder: give one that holds labelled sequences")
+    sequences: list[Sequence] = []
+    for place, subfolders, files in os.walk(root, followlinks=True):
+        folder = Path(place).absolute()
+        subfolders.sort()
+        if {"anno", "data_seq"} <= set(subfolders):
+            sequences += _uav123(folder)
+            subfolders.clear()
+        for file in sorted(files):
+            match = _GROUND_TRUTH.fullmatch(file)
+            # OTB's Human4 comes with an empty file for its first target.
+            if match and not (match["target"] and read_boxes(folder / file).size == 0):
+                name = folder.resolve().name + (match["target"] or "")
+                sequences.append(_beside_its_frames(folder / file, name, bool(match["otb"])))
+                subfolders.clear()
+    if not sequences:
+        raise InputError(f"{root} holds no sequences: each needs a groundtruth.txt beside its video or images")
+    return sequences

@@ -1,0 +1,104 @@
+"""The field's measures of a tracker. docs/evaluation.md defines each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_tracker.evaluation.annotations import Boxes
+from edge_tracker.evaluation.protocol import Run
+
+Values = NDArray[np.float64]
+
+THRESHOLDS = {
+    "success": np.linspace(0, 1, 21),
+    "precision": np.arange(51.0),
+    "normalised_precision": np.linspace(0, 0.5, 51),
+}
+_PRECISION_INDEX = 20  # 20 px, and 0.2 of the target's size
+_BOOTSTRAP_DRAWS = 2000
+
+
+def overlaps(boxes: Boxes, truth: Boxes, clip_to: tuple[int, int] | None = None) -> Values:
+    """IoU of each pair of rows: 0 where either is NaN."""
+    corners = np.array([(b[:, :2], b[:, :2] + b[:, 2:]) for b in (boxes, truth)])
+    if clip_to:
+        corners = corners.clip(0, clip_to)
+    lows, highs = corners[:, 0], corners[:, 1]
+    shared = (highs.min(0) - lows.max(0)).clip(0).prod(1)
+    union = (highs - lows).prod(2).sum(0) - shared
+    return np.asarray(np.nan_to_num(shared / np.maximum(union, 1e-12)).clip(0, 1))
+
+
+@dataclass(frozen=True)
+class Score:
+    """One sequence, over all of its passes."""
+
+    curves: dict[str, Values]
+    # Each measure's value, and its weight beside other sequences: 1, or the frames it covers.
+    measures: dict[str, tuple[float, float]]
+
+
+def _curves(run: Run, iou: Values) -> dict[str, Values]:
+    present = np.isfinite(run.truth[:, 0])
+    boxes, truth = run.boxes[present], run.truth[present]
+    offsets = boxes[:, :2] - truth[:, :2] + (boxes[:, 2:] - truth[:, 2:]) / 2
+    # A missing box gives NaN, which is within no threshold.
+    errors = {"precision": np.hypot(*offsets.T), "normalised_precision": np.hypot(*(offsets / truth[:, 2:]).T)}
+    curves = {name: (error[:, None] <= THRESHOLDS[name]).mean(0) for name, error in errors.items()}
+    return {"success": (iou[present, None] > THRESHOLDS["success"]).mean(0), **curves}
+
+
+def _long_term_f(run: Run, iou: Values) -> float:
+    """The harmonic mean of credit / claimed frames and credit / present frames."""
+    credit = iou[run.claimed].sum()
+    return float(2 * credit / (run.claimed.sum() + np.isfinite(run.truth[:, 0]).sum()))
+
+
+def _pooled(values: Sequence[NDArray[np.generic]]) -> tuple[float, float]:
+    joined = np.concatenate(values)
+    return float(joined.mean()) if len(joined) else 0.0, len(joined)
+
+
+def score(runs: Sequence[Run]) -> Score:
+    ious = [overlaps(run.boxes, run.truth, run.clip_to) for run in runs]
+    each = [_curves(run, iou) for run, iou in zip(runs, ious, strict=True)]
+    curves = {name: np.mean([curves[name] for curves in each], 0) for name in THRESHOLDS}
+    # GOT-10k's measures leave out the first frame, whose box is given.
+    later = [iou[1:][np.isfinite(run.truth[1:, 0])] for run, iou in zip(runs, ious, strict=True)]
+    measures = {
+        "auc": (curves["success"].mean(), 1.0),
+        "precision": (curves["precision"][_PRECISION_INDEX], 1.0),
+        "normalised_precision": (curves["normalised_precision"][_PRECISION_INDEX], 1.0),
+        "ao": _pooled(later),
+        "sr50": _pooled([iou > 0.5 for iou in later]),
+        "sr75": _pooled([iou > 0.75 for iou in later]),
+        "f": (np.mean(list(map(_long_term_f, runs, ious))), 1.0),
+        "absent_admitted": _pooled([~run.claimed[np.isnan(run.truth[:, 0])] for run in runs]),
+        "expert_share": _pooled([run.used_expert[1:] for run in runs]),
+        "update_ms": _pooled([run.seconds[1:] * 1000 for run in runs]),
+    }
+    return Score(curves, measures)
+
+
+def overall(scores: Sequence[Score]) -> dict[str, float | None]:
+    """Each measure over all sequences. None where no frame bears on it."""
+    totals: dict[str, float | None] = {}
+    for name in scores[0].measures:
+        values, weights = np.array([score.measures[name] for score in scores]).T
+        totals[name] = float(np.average(values, weights=weights)) if weights.any() else None
+    return totals
+
+
+def confidence_intervals(scores: Sequence[Score]) -> dict[str, tuple[float, float]]:
+    """95% intervals, from drawing whole sequences: the passes over one are not independent."""
+    draws = np.random.default_rng(0).integers(len(scores), size=(_BOOTSTRAP_DRAWS, len(scores)))
+    intervals = {}
+    for name in scores[0].measures:
+        values, weights = np.array([score.measures[name] for score in scores]).T
+        if weights.any():
+            counted = draws[weights[draws].any(1)]
+            low, high = np.percentile(np.average(values[counted], 1, weights[counted]), (2.5, 97.5))
+            intervals[name] = float(low), float(high)
+    return intervals

@@ -1,0 +1,118 @@
+"""Runs trackers over sequences: from one start or several, forwards and backwards."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge_tracker.evaluation.annotations import Boxes
+from edge_tracker.evaluation.datasets import Sequence
+from edge_tracker.geometry import Box
+from edge_tracker.result import Result, State
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.video.files import ImageFolder, read_image
+
+# Gives the frames with these numbers, each with its time in seconds.
+Reader = Callable[[range], Iterable[tuple[Frame, float]]]
+
+
+class Trackable(Protocol):
+    """What can be scored: our tracker, or an adapter around another."""
+
+    def init(self, frame: Frame, box: Box, timestamp: float) -> Result: ...
+
+    def update(self, frame: Frame, timestamp: float) -> Result: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """One tracker's pass from one start. Each array has a row a frame, the start included."""
+
+    truth: Boxes
+    boxes: Boxes
+    claimed: NDArray[np.bool_]
+    used_expert: NDArray[np.bool_]
+    seconds: NDArray[np.float64]
+    clip_to: tuple[int, int] | None = None
+
+
+def plan_passes(boxes: Boxes, starts: int, reverse: bool) -> list[range]:
+    """Starts are spread evenly over the frames that show the target. Each pass runs to the end."""
+    present = np.flatnonzero(np.isfinite(boxes[:, 0]))
+    places = np.unique(np.arange(starts) * len(present) // starts)
+    passes = [range(first, len(boxes)) for first in present[places]]
+    if reverse:
+        passes += [range(first, -1, -1) for first in present[::-1][places]]
+    return passes
+
+
+@contextmanager
+def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
+    recording = sequence.recording
+    if isinstance(recording, ImageFolder):
+        yield lambda numbers: ((read_image(recording.images[n]), n / recording.frames_per_second) for n in numbers)
+        return
+
+    def decode(numbers: range) -> Iterator[tuple[Frame, float]]:
+        for frame, number, time_s in recording.frames():
+            if number in numbers:
+                yield frame, time_s
+        sequence.check_length(number + 1)
+
+    if passes == 1:
+        yield decode
+        return
+    # A video cannot be read backwards, and may not fit in memory.
+    with tempfile.TemporaryFile() as spool:
+        times_s = []
+        for frame, time_s in decode(range(len(sequence.boxes))):
+            frame.planes[0].tofile(spool)
+            times_s.append(time_s)
+
+        def reread(numbers: range) -> Iterator[tuple[Frame, float]]:
+            for number in numbers:
+                pixels = np.empty_like(frame.planes[0])
+                spool.seek(number * pixels.nbytes)
+                spool.readinto(pixels.data)
+                yield Frame(pixels), times_s[number]
+
+        yield reread
+
+
+def _one_pass(sequence: Sequence, numbers: range, read: Reader, trackers: Mapping[str, Trackable]) -> dict[str, Run]:
+    """All trackers take each frame in turn, so a busy moment of the machine slows them alike."""
+    truth = sequence.boxes[numbers]
+    outcomes: dict[str, list[tuple[Result, float]]] = {name: [] for name in trackers}
+    for count, (frame, time_s) in enumerate(read(numbers)):
+        for name, tracker in trackers.items():
+            started_s = time.perf_counter()
+            if count == 0:
+                result = tracker.init(frame, Box(*truth[0].tolist()), time_s * numbers.step)
+            else:
+                result = tracker.update(frame, time_s * numbers.step)
+            outcomes[name].append((result, time.perf_counter() - started_s))
+    return {
+        name: Run(
+            truth,
+            np.array([truth[0], *(result.box or [np.nan] * 4 for result, _ in results[1:])]),
+            np.array([result.state == State.TRACKING for result, _ in results]),
+            np.array([result.used_expert for result, _ in results]),
+            np.array([seconds for _, seconds in results]),
+            (frame.width, frame.height) if sequence.clip_to_frame else None,
+        )
+        for name, results in outcomes.items()
+    }
+
+
+def run_sequence(
+    sequence: Sequence, trackers: Mapping[str, Trackable], starts: int = 1, reverse: bool = False
+) -> dict[str, list[Run]]:
+    passes = plan_passes(sequence.boxes, starts, reverse)
+    with _reader(sequence, len(passes)) as read:
+        runs = [_one_pass(sequence, numbers, read, trackers) for numbers in passes]
+    return {name: [run[name] for run in runs] for name in trackers}

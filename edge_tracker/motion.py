@@ -1,0 +1,59 @@
+"""Where the target is, and where it will be if it keeps going."""
+
+import math
+
+from edge_tracker.geometry import Box
+
+_SMALLEST_SIDE_PX = 4.0
+_VELOCITY_RATE = 0.5
+_COASTING_DECAY_S = 1.0
+
+
+class Motion:
+    def __init__(self, box: Box, width: int, height: int) -> None:
+        self.box = box
+        self._width, self._height = width, height
+        self._velocity_px_s = 0.0, 0.0
+
+    def fit_frame(self, width: int, height: int) -> None:
+        """Keep to the same part of the picture if the source changes its size."""
+        if (width, height) != (self._width, self._height):
+            across, down = width / self._width, height / self._height
+            x, y, w, h = self.box
+            self._width, self._height = width, height
+            self.jump_to(Box(x * across, y * down, w * across, h * down))
+
+    def predict(self, elapsed_s: float) -> Box:
+        # After a long gap, the old velocity says little about most of it.
+        elapsed_s = min(elapsed_s, _COASTING_DECAY_S)
+        x, y, w, h = self.box
+        right, down = self._velocity_px_s
+        return self._in_frame(Box(x + right * elapsed_s, y + down * elapsed_s, w, h))
+
+    def move_to(self, box: Box, elapsed_s: float) -> None:
+        (old_x, old_y), (right, down) = self.box.centre, self._velocity_px_s
+        self.box = self._in_frame(box)
+        x, y = self.box.centre
+        self._velocity_px_s = (
+            right + _VELOCITY_RATE * ((x - old_x) / elapsed_s - right),
+            down + _VELOCITY_RATE * ((y - old_y) / elapsed_s - down),
+        )
+
+    def jump_to(self, box: Box) -> None:
+        """For a target found again: how it got there is unknown."""
+        self.box, self._velocity_px_s = self._in_frame(box), (0.0, 0.0)
+
+    def coast(self, elapsed_s: float) -> None:
+        self.box = self.predict(elapsed_s)
+        kept = math.exp(-elapsed_s / _COASTING_DECAY_S)
+        self._velocity_px_s = self._velocity_px_s[0] * kept, self._velocity_px_s[1] * kept
+
+    def _in_frame(self, box: Box) -> Box:
+        """The centre stays in the frame, and the size between a few pixels and the frame's."""
+        x, y = box.centre
+        return Box.around(
+            min(max(x, 0.0), self._width),
+            min(max(y, 0.0), self._height),
+            min(max(box.w, _SMALLEST_SIDE_PX), self._width),
+            min(max(box.h, _SMALLEST_SIDE_PX), self._height),
+        )

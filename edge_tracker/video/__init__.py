@@ -1,0 +1,1 @@
+"""Frames in, from cameras, streams and files; boxes and annotated video out."""

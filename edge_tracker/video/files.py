@@ -1,0 +1,105 @@
+"""Video files and image folders, read with OpenCV."""
+
+import itertools
+import logging
+import math
+import os
+import re
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge_tracker.errors import InputError
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Captured
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+_log = logging.getLogger(__name__)
+
+
+def silence_opencv() -> None:
+    """For programs that report failures themselves. Call it before any video is opened."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def list_images(folder: Path) -> list[Path]:
+    """In counting order, so that 2.jpg comes before 10.jpg. Hidden files are not frames."""
+
+    def counting_order(path: Path) -> list[int | str]:
+        parts = re.split("([0-9]+)", path.name.lower())
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    images = (p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != ".")
+    return sorted(images, key=counting_order)
+
+
+def read_image(path: Path) -> Frame:
+    encoded = np.fromfile(path, np.uint8)
+    pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if encoded.size else None
+    if pixels is None:
+        raise InputError(f"{path} is not a readable image: replace it, or take it out of the folder")
+    if pixels.dtype != np.uint8:
+        # Thermal cameras use a narrow band of their 16 bits, which dividing by 256 would flatten.
+        pixels = cv2.normalize(pixels, pixels, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return Frame(pixels)
+
+
+class ImageFolder:
+    def __init__(self, images: Sequence[Path], frames_per_second: float | None = None) -> None:
+        self.images = images
+        self.frames_per_second = frames_per_second or USUAL_FRAMES_PER_SECOND
+        self.frame_count = len(images)
+
+    def frames(self) -> Generator[Captured, None, None]:
+        for number, path in enumerate(self.images):
+            yield Captured(read_image(path), number, number / self.frames_per_second)
+
+
+class VideoFile:
+    """`frames_per_second` replaces the file's own timing."""
+
+    def __init__(self, path: Path, frames_per_second: float | None = None) -> None:
+        self._path = path
+        self._retimed = frames_per_second is not None
+        capture = self._open()
+        stated_rate = capture.get(cv2.CAP_PROP_FPS)
+        self.frames_per_second = frames_per_second or (
+            stated_rate if 0 < stated_rate < math.inf else USUAL_FRAMES_PER_SECOND
+        )
+        self.frame_count = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))) or None
+
+    def _open(self) -> cv2.VideoCapture:
+        # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
+        capture = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
+        if not capture.isOpened():
+            raise self._unreadable()
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        return capture
+
+    def _unreadable(self) -> InputError:
+        return InputError(f"cannot read {self._path} as a video: check that it is whole and that a player opens it")
+
+    def frames(self) -> Generator[Captured, None, None]:
+        capture = self._open()
+        interval_s = 1 / self.frames_per_second
+        time_s = -interval_s
+        for number in itertools.count():
+            decoded, pixels = capture.read()
+            if not decoded:
+                break
+            stamped_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if number == 0:
+                origin_s = stamped_s
+            # Raw streams carry no timestamps, and read as all zeros.
+            stamped = not self._retimed and stamped_s - origin_s > time_s
+            time_s = stamped_s - origin_s if stamped else time_s + interval_s
+            yield Captured(Frame(pixels), number, time_s)
+        if number == 0:
+            raise self._unreadable()
+        # Some containers only estimate their length, so this cannot be an error.
+        if max(number, time_s / interval_s) < 0.95 * (self.frame_count or 0) - 2:
+            _log.warning("%s ended after %d of its %d frames: it may be cut short", self._path, number, self.frame_count)

@@ -1,0 +1,66 @@
+"""Turns what the user typed into a source."""
+
+import os
+import re
+import threading
+from pathlib import Path
+
+from edge_tracker.errors import InputError
+from edge_tracker.video.files import ImageFolder, VideoFile, list_images
+from edge_tracker.video.playback import Playback
+from edge_tracker.video.source import Mode, Source, without_passwords
+
+_KINDS = "/dev/video0, csi://0, rtsp://..., rtp://@:5600, a GStreamer pipeline, a video file or an image folder"
+
+
+def _kind(name: str) -> str:
+    if os.path.exists(name):
+        return "camera" if Path(name).is_char_device() else "recording"
+    if name.startswith(("/dev/video", "/dev/v4l")):
+        present = ", ".join(map(str, sorted(Path("/dev").glob("video*"))))
+        raise InputError(f"camera {name} does not exist: " + (f"try {present}" if present else "plug one in"))
+    if scheme := re.match("(?i)(csi|rtsp|rtp|udp)[stuh]?://", name):
+        return scheme[1].lower().replace("udp", "rtp")
+    if re.match(r"\s*\w+(\s*!|\s+[\w-]+\s*=)|\w+src$", name):
+        return "pipeline"
+    raise InputError(f"{without_passwords(name)} does not exist: check the path, or give {_KINDS}")
+
+
+def _refuse_unused(mode: Mode, kind: str) -> None:
+    """An option that would be ignored is an error."""
+    uses = {
+        "--size": (mode.size, ("camera", "csi")),
+        "--fps": (mode.frames_per_second, ("camera", "csi", "recording")),
+        "--format": (mode.format, ("camera", "rtp")),
+    }
+    for option, (value, kinds) in uses.items():
+        if value is not None and kind not in kinds:
+            raise InputError(f"{option} does not apply to this source ({kind}): leave it out")
+
+
+def open_recording(path: Path, frames_per_second: float | None = None) -> ImageFolder | VideoFile:
+    if not path.is_dir():
+        return VideoFile(path, frames_per_second)
+    if not (images := list_images(path)):
+        raise InputError(f"{path} holds no images: give the folder that the frames are in, or a video file")
+    return ImageFolder(images, frames_per_second)
+
+
+def open_source(name: str, mode: Mode, live: bool, stop: threading.Event) -> Source:
+    """`live` plays a recording in real time. Setting `stop` ends any wait for a camera."""
+    kind = _kind(name)
+    _refuse_unused(mode, kind)
+    if kind == "recording":
+        return Playback(open_recording(Path(name), mode.frames_per_second), live)
+
+    # Files need no GStreamer, so it is loaded only here.
+    from edge_tracker.video import pipelines
+    from edge_tracker.video.gst_source import PipelineSource
+
+    if kind == "pipeline":
+        return PipelineSource(pipelines.from_launch_line(name), "the pipeline", stop, endless=False, paced=live)
+    if kind == "rtsp":
+        pipeline = pipelines.rtsp(name)
+    else:
+        pipeline = {"camera": pipelines.v4l2, "csi": pipelines.csi, "rtp": pipelines.rtp}[kind](name, mode)
+    return PipelineSource(pipeline, without_passwords(name), stop, endless=True)

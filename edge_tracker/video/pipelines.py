@@ -1,0 +1,104 @@
+"""The GStreamer pipeline for each kind of source.
+
+Paths and URLs are set as properties after parsing, so no character in them is ever syntax.
+"""
+
+import os
+import re
+from fractions import Fraction
+from urllib.parse import urlsplit
+
+from edge_tracker.errors import InputError
+from edge_tracker.video.gst import GLib, Gst, GstObject
+from edge_tracker.video.gst_frames import FRAME_CAPS
+from edge_tracker.video.gst_source import SINK_NAME
+from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Mode, without_passwords
+from edge_tracker.video.v4l2 import choose_mode
+
+# videoconvert passes on untouched any format that we can sample from.
+_ENDING = (
+    f'videoconvert ! appsink name={SINK_NAME} caps="{FRAME_CAPS}" '
+    "emit-signals=true enable-last-sample=false"
+)
+_JITTER_MS = 100  # rtspsrc's own default holds frames for two seconds
+_RTP_ENCODINGS = {"H264": "H264", "H265": "H265", "MJPEG": "JPEG"}
+_CSI_SIZE = (1280, 720)
+
+
+def from_launch_line(line: str) -> GstObject:
+    """The line gives raw or encoded video. A final appsink, as OpenCV wants, is replaced by ours."""
+    line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
+    try:
+        return Gst.parse_launch_full(f"{line} ! decodebin ! {_ENDING}", None, Gst.ParseFlags.FATAL_ERRORS)
+    except GLib.Error as error:
+        raise InputError(
+            f"cannot build the pipeline ({without_passwords(error.message)}): "
+            "check that its elements are installed, and that it ends in video, not in a sink"
+        ) from None
+
+
+def _with_source(line: str, **properties: object) -> GstObject:
+    pipeline = from_launch_line(line)
+    for name, value in properties.items():
+        pipeline.get_by_name("source").set_property(name, value)
+    return pipeline
+
+
+def v4l2(device: str, mode: Mode) -> GstObject:
+    if not os.access(device, os.R_OK | os.W_OK):
+        raise InputError(f"no permission to open {device}: add this user to the video group")
+    pipeline = _with_source("v4l2src name=source ! capsfilter name=mode", device=device)
+    camera = pipeline.get_by_name("source")
+    try:
+        if camera.set_state(Gst.State.READY) == Gst.StateChangeReturn.FAILURE:
+            raise InputError(f"{device} is not a camera: find yours with `v4l2-ctl --list-devices`")
+        offered = camera.get_static_pad("src").query_caps(None)
+    finally:
+        camera.set_state(Gst.State.NULL)
+    pipeline.get_by_name("mode").set_property("caps", choose_mode(offered, mode, device))
+    return pipeline
+
+
+def csi_launch_line(sensor: int, mode: Mode) -> str:
+    width, height = mode.size or _CSI_SIZE
+    rate = Fraction(mode.frames_per_second or USUAL_FRAMES_PER_SECOND).limit_denominator(1001)
+    return (
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},"
+        f"height={height},framerate={rate.numerator}/{rate.denominator} ! nvvidconv ! video/x-raw,format=NV12"
+    )
+
+
+def csi(url: str, mode: Mode) -> GstObject:
+    if not (sensor := re.fullmatch("(?i)csi://([0-9]{1,3})", url)):
+        raise InputError(f"{url} names no sensor: write csi://0 for the first")
+    if not Gst.ElementFactory.find("nvarguscamerasrc"):
+        raise InputError(
+            f"{url} needs a Jetson's nvarguscamerasrc, which is not installed: "
+            "on another board, give a pipeline such as 'libcamerasrc ! video/x-raw,format=NV12'"
+        )
+    return from_launch_line(csi_launch_line(int(sensor[1]), mode))
+
+
+def rtsp(url: str) -> GstObject:
+    line = f"rtspsrc name=source latency={_JITTER_MS} ! application/x-rtp,media=video"
+    return _with_source(line, location=url)
+
+
+def rtp(url: str, mode: Mode) -> GstObject:
+    try:
+        parts = urlsplit(url)
+        address, port = parts.hostname or "0.0.0.0", parts.port
+    except ValueError:
+        port = None
+    if not port:
+        raise InputError(f"{url} names no port to listen on: write rtp://@:5600, or rtp://ADDRESS:5600")
+    if (encoding := _RTP_ENCODINGS.get(mode.format or "H264")) is None:
+        raise InputError(f"RTP cannot be read as {mode.format}: use --format {', '.join(_RTP_ENCODINGS)}")
+    caps = f"application/x-rtp,media=video,clock-rate=90000,encoding-name={encoding}"
+    # A key frame arrives as a burst, which overflows the default socket buffer.
+    line = f"udpsrc name=source buffer-size=2097152 ! {caps} ! rtpjitterbuffer latency={_JITTER_MS}"
+    return _with_source(line, address=address, port=port)
+
+
+def file(path: str) -> GstObject:
+    return _with_source("filesrc name=source", location=path)

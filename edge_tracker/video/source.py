@@ -1,0 +1,46 @@
+"""What every source of frames looks like."""
+
+import re
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from edge_tracker.runtime.frame import Frame
+
+USUAL_FRAMES_PER_SECOND = 30.0  # assumed where a source states no rate
+
+
+class Captured(NamedTuple):
+    """`frame` is only valid until the next one is asked for."""
+
+    frame: Frame
+    number: int  # from 0, counting the frames that a live source dropped
+    time_s: float  # since the first frame
+
+
+@dataclass(frozen=True)
+class Mode:
+    """What the user insists on. None leaves the choice to the source."""
+
+    size: tuple[int, int] | None = None
+    frames_per_second: float | None = None
+    format: str | None = None
+
+
+class Source(Protocol):
+    @property
+    def frames_per_second(self) -> float:
+        """Final once the first frame has come."""
+
+    @property
+    def frame_count(self) -> int | None:
+        """None if the source is live or does not say."""
+
+    def frames(self) -> Generator[Captured, None, None]:
+        """Close the generator to release the source."""
+
+
+def without_passwords(text: str) -> str:
+    """Hide the credentials in any URL or launch line, for a message."""
+    text = re.sub(r"(?<=://)[^\s/:]*:\S*@", "***@", text)
+    return re.sub(r"(?i)(pass(?:word|wd|phrase)?|pwd?|token)=[^\s&]+", r"\1=***", text)
