@@ -13,17 +13,21 @@ from edge_tracker.cli.evaluate import add_protocol_options
 from edge_tracker.evaluation.datasets import find_sequences
 from edge_tracker.evaluation.protocol import Trackable
 from edge_tracker.evaluation.report import evaluate
+from edge_tracker.video.files import silence_opencv
 
 
 def main() -> None:
     parser = opt.Parser("python -m benchmarks.compare", "Score edge-track beside other trackers.")
     add_protocol_options(parser)
     parser.add_argument("--peers", type=Path, required=True, metavar="DIR", help="their models")
-    parser.add_argument("--only", nargs="+", choices=make_peers(Path()), help="default: all of them")
+    parser.add_argument(
+        "--only", nargs="+", choices=make_peers(Path()), help="default: all of them"
+    )
     opt.add_tracker_options(parser)
     options = parser.parse_args()
 
     cv2.setNumThreads(1)
+    silence_opencv()
     peers = make_peers(options.peers)
     trackers: dict[str, Trackable] = {"edge-track": opt.make_tracker(options)}
     trackers |= {name: peers[name]() for name in options.only or peers}

@@ -1,4 +1,4 @@
-"""Other trackers, behind the interface that `edge_tracker.evaluation` scores. Each uses one thread."""
+"""Other trackers, on one thread, behind the interface that `edge_tracker.evaluation` scores."""
 
 import math
 from collections.abc import Callable
@@ -31,11 +31,17 @@ class OpenCvTracker:
         return Result(State.TRACKING, Box(*box), 1.0) if found else Result(State.LOST, None, 0.0)
 
 
-def _crop(frame: Frame, window: Box, side_px: int, padding: tuple[float, ...], to_rgb: bool = False) -> NDArray[Any]:
+def _crop(
+    frame: Frame, window: Box, side_px: int, padding: tuple[float, ...], to_rgb: bool = False
+) -> NDArray[Any]:
     step_x, step_y = window.w / side_px, window.h / side_px
-    matrix = np.array([[step_x, 0, window.x + (step_x - 1) / 2], [0, step_y, window.y + (step_y - 1) / 2]])
+    matrix = np.array(
+        [[step_x, 0, window.x + (step_x - 1) / 2], [0, step_y, window.y + (step_y - 1) / 2]]
+    )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(frame.planes[0], matrix, (side_px, side_px), flags=flags, borderValue=padding)
+    crop = cv2.warpAffine(
+        frame.planes[0], matrix, (side_px, side_px), flags=flags, borderValue=padding
+    )
     return np.ascontiguousarray(crop.transpose(2, 0, 1)[None, :: -1 if to_rgb else 1], np.float32)
 
 
@@ -63,7 +69,9 @@ class NanoTrackV3:
     def _features(self, frame: Frame, side_px: int) -> tuple[NDArray[Any], float]:
         scale = 127 / (search_side(self._box.w, self._box.h) / 2)
         window = Box.around(*self._box.centre, side_px / scale, side_px / scale)
-        return self._backbone.run(None, {"input": _crop(frame, window, side_px, self._padding)})[0], scale
+        return self._backbone.run(None, {"input": _crop(frame, window, side_px, self._padding)})[
+            0
+        ], scale
 
     def init(self, frame: Frame, box: Box, timestamp: float) -> Result:
         self._box, self._padding = box, tuple(cv2.mean(frame.planes[0]))
@@ -83,7 +91,9 @@ class NanoTrackV3:
         best = np.argmax(0.545 * penalised + 0.455 * self._hann)
         rate = 0.348 * penalised[best]
         size = old.w + rate * (w[best] - old.w), old.h + rate * (h[best] - old.h)
-        self._box = _kept_in_frame(frame, old.centre[0] + right[best], old.centre[1] + down[best], *size, 10)
+        self._box = _kept_in_frame(
+            frame, old.centre[0] + right[best], old.centre[1] + down[best], *size, 10
+        )
         return Result(State.TRACKING, self._box, float(scores[best]))
 
 
@@ -101,10 +111,16 @@ class FearXs:
     def update(self, frame: Frame, timestamp: float) -> Result:
         window = self._box.grown(5)
         crop = _crop(frame, window, 256, self._padding, to_rgb=True)
-        distances, logits = self._search.run(["bbox", "cls"], {"image": crop, "template_features": self._template})
+        distances, logits = self._search.run(
+            ["bbox", "cls"], {"image": crop, "template_features": self._template}
+        )
         best = logits.argmax()
-        right, down, w, h = _boxes(distances[0], 8)[:, best] * (window.w, window.h, window.w, window.h) / 256
-        self._box = _kept_in_frame(frame, window.centre[0] + right, window.centre[1] + down, w, h, 3)
+        right, down, w, h = (
+            _boxes(distances[0], 8)[:, best] * (window.w, window.h, window.w, window.h) / 256
+        )
+        self._box = _kept_in_frame(
+            frame, window.centre[0] + right, window.centre[1] + down, w, h, 3
+        )
         return Result(State.TRACKING, self._box, 1 / (1 + math.exp(-logits.max())))
 
 
@@ -124,11 +140,16 @@ def make_peers(folder: Path) -> dict[str, Callable[[], Trackable]]:
     """CSRT and KCF are only listed where OpenCV has its contrib modules."""
     v2 = folder / "nanotrack-v2"
     peers: dict[str, Callable[[], Trackable]] = {
-        "TrackerNano": lambda: _opencv("TrackerNano", backbone=v2 / "backbone.onnx", neckhead=v2 / "head.onnx"),
+        "TrackerNano": lambda: _opencv(
+            "TrackerNano", backbone=v2 / "backbone.onnx", neckhead=v2 / "head.onnx"
+        ),
         "NanoTrack-v3": lambda: NanoTrackV3(folder / "nanotrack-v3"),
         "FEAR-XS": lambda: FearXs(folder / "fear-xs"),
         "TrackerVit": lambda: _opencv("TrackerVit", net=folder / "vittrack/model.onnx"),
     }
     if hasattr(cv2, "TrackerCSRT"):
-        peers |= {"TrackerCSRT": lambda: _opencv("TrackerCSRT"), "TrackerKCF": lambda: _opencv("TrackerKCF")}
+        peers |= {
+            "TrackerCSRT": lambda: _opencv("TrackerCSRT"),
+            "TrackerKCF": lambda: _opencv("TrackerKCF"),
+        }
     return peers

@@ -1,12 +1,12 @@
 """A real-time visual tracker: pick a target once and get its box on every frame.
 
-    from edge_tracker import Tracker
+from edge_tracker import Tracker
 
-    tracker = Tracker()
-    tracker.init(first_frame, (x, y, w, h))
-    for frame in later_frames:
-        result = tracker.update(frame)
-        print(result.state, result.box, result.confidence)
+tracker = Tracker()
+tracker.init(first_frame, (x, y, w, h))
+for frame in later_frames:
+    result = tracker.update(frame)
+    print(result.state, result.box, result.confidence)
 """
 
 from edge_tracker.errors import BackendError, EdgeTrackError, InputError
@@ -17,4 +17,14 @@ from edge_tracker.tracker import Tracker
 
 __version__ = "0.1.0"
 
-__all__ = ["Action", "BackendError", "Box", "EdgeTrackError", "Frame", "InputError", "Result", "State", "Tracker"]
+__all__ = [
+    "Action",
+    "BackendError",
+    "Box",
+    "EdgeTrackError",
+    "Frame",
+    "InputError",
+    "Result",
+    "State",
+    "Tracker",
+]

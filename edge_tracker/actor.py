@@ -39,7 +39,9 @@ class Actor:
         self._first_step = runtime.prepare(Program((keep_last_view, *act, *judge), sends, returns))
         self._further_step = runtime.prepare(Program((*act, *judge), sends, returns))
         # Sending the LSTM state clears it: the host's copy is zeroed first.
-        self._anchor = runtime.prepare(Program((*judge, Copy("current_view", "anchor_view")), ("moved_box", "lstm_state")))
+        self._anchor = runtime.prepare(
+            Program((*judge, Copy("current_view", "anchor_view")), ("moved_box", "lstm_state"))
+        )
 
     def anchor(self, frame: Frame, box: Box) -> None:
         """Start afresh from a box that the user or the expert chose."""

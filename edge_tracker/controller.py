@@ -80,16 +80,22 @@ class Controller:
             and self._frames_since_anchor < _MOST_FRAMES_UNCHECKED
             and self._anchor_score >= _SCORE_TO_TRUST
         )
-        if (action is Action.STOP and not may_stop) or (action is Action.SEARCH and number == MOST_STEPS):
+        if (action is Action.STOP and not may_stop) or (
+            action is Action.SEARCH and number == MOST_STEPS
+        ):
             return Action.UPDATE
         return action
 
     def _consult_expert(self, frame: Frame, expected: Box, elapsed_s: float) -> float:
         """Returns the confidence."""
-        needed = {State.TRACKING: _SCORE_TO_KEEP, State.COASTING: _SCORE_TO_REGAIN}.get(self._state, _SCORE_TO_TRUST)
+        needed = {State.TRACKING: _SCORE_TO_KEEP, State.COASTING: _SCORE_TO_REGAIN}.get(
+            self._state, _SCORE_TO_TRUST
+        )
         found = self._look_near(frame, expected)
         if found.score >= needed:
-            self._accept(frame, expected, found, elapsed_s if self._state is State.TRACKING else None)
+            self._accept(
+                frame, expected, found, elapsed_s if self._state is State.TRACKING else None
+            )
             return found.score
         self._miss(frame, elapsed_s)
         elsewhere = self._look_wide(frame, found)
@@ -102,14 +108,19 @@ class Controller:
         found = self._expert.look(frame, expected, _TRUST_IN_PLACE)
         shift_px = math.dist(found.box.centre, expected.centre)
         # Near the window's edge, part of the target or of its surroundings is out of view.
-        if found.score > _SCORE_WORTH_A_CLOSER_LOOK and shift_px > _OFF_CENTRE_WINDOWS * search_side(expected.w, expected.h):
+        if (
+            found.score > _SCORE_WORTH_A_CLOSER_LOOK
+            and shift_px > _OFF_CENTRE_WINDOWS * search_side(expected.w, expected.h)
+        ):
             return self._expert.look(frame, _moved(expected, found.box), _TRUST_IN_PLACE)
         return found
 
     def _look_wide(self, frame: Frame, rejected: Finding) -> Finding | None:
         place = next(self._places)
         glimpse = self._expert.look(frame, place, zoom_out=_WIDE_ZOOM)
-        is_new = math.dist(glimpse.box.centre, rejected.box.centre) > math.sqrt(place.w * place.h) / 2
+        is_new = (
+            math.dist(glimpse.box.centre, rejected.box.centre) > math.sqrt(place.w * place.h) / 2
+        )
         if glimpse.score > _SCORE_WORTH_A_CLOSER_LOOK and is_new:
             return self._expert.look(frame, _moved(place, glimpse.box), _TRUST_IN_PLACE)
         return None
@@ -117,7 +128,10 @@ class Controller:
     def _accept(self, frame: Frame, expected: Box, found: Finding, elapsed_s: float | None) -> None:
         """`elapsed_s` is None if the target was not followed all the way there."""
         rate = _SIZE_RATE * found.score
-        w, h = expected.w + rate * (found.box.w - expected.w), expected.h + rate * (found.box.h - expected.h)
+        w, h = (
+            expected.w + rate * (found.box.w - expected.w),
+            expected.h + rate * (found.box.h - expected.h),
+        )
         box = Box.around(*found.box.centre, w, h)
         if elapsed_s is None:
             self._motion.jump_to(box)
@@ -126,7 +140,9 @@ class Controller:
             if found.score >= _SCORE_TO_TRUST:
                 # By the frames covered, so that a hard stretch does not fill the memory.
                 share = self._frames_since_anchor / _MOST_FRAMES_UNCHECKED
-                self._expert.learn(frame, self._motion.box, _TEMPLATE_RATE * share, _CLASSIFIER_RATE * share)
+                self._expert.learn(
+                    frame, self._motion.box, _TEMPLATE_RATE * share, _CLASSIFIER_RATE * share
+                )
         self._anchor(frame, found.score)
 
     def _anchor(self, frame: Frame, score: float) -> None:
@@ -142,7 +158,10 @@ class Controller:
             box = self._motion.box
             spacing_px = search_side(box.w, box.h) * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
             rings = 1 if state is State.COASTING else None
-            self._state, self._places = state, sweep(box, spacing_px, frame.width, frame.height, rings)
+            self._state, self._places = (
+                state,
+                sweep(box, spacing_px, frame.width, frame.height, rings),
+            )
 
     def _result(self, frame: Frame, confidence: float, actions: list[Action]) -> Result:
         if self._state is State.LOST:

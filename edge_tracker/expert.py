@@ -14,7 +14,6 @@ _SETTLING_ROUNDS = 5
 class Finding(NamedTuple):
     box: Box
     score: float  # the IoU with the target that the expert expects of the box
-    rival_score: float  # the best score of anything else in the window
 
 
 class Expert:
@@ -22,9 +21,9 @@ class Expert:
         self._tensors = runtime.host
         look = (Crop("window", "search_crop"), Infer("expert"))
         memory = ("templates", "moments", "classifier")
-        learn = (Infer("memory"), *(Copy(f"next_{name}", name) for name in memory))
+        keep = [Copy(f"next_{name}", name) for name in memory]
         self._look = runtime.prepare(Program(look, ("window", "prior"), ("finding",)))
-        self._learn = runtime.prepare(Program(learn, ("lesson",)))
+        self._learn = runtime.prepare(Program((Infer("memory"), *keep), ("lesson",)))
         self._keep_as_first = runtime.prepare(Program((Copy("moments", "first_moments"),)))
         self._memory = (*memory, "first_moments")
         self._forget = runtime.prepare(Program((), self._memory))
@@ -39,19 +38,21 @@ class Expert:
             self.look(frame, box._replace(x=box.x + right * side, y=box.y + down * side))
             self._teach(frame, box, 1 / count, 1 / count, 1 / count)
         self._keep_as_first(frame, box)
-        # Each lesson takes a few solver steps from the last answer, and the first answer is far off.
+        # Each lesson takes only a few solver steps, and the first ones start far off.
         for _ in range(_SETTLING_ROUNDS):
             self._teach(frame, box, 0, 0, 0)
 
-    def look(self, frame: Frame, expected: Box, trust: float = 0.0, zoom_out: float = 1.0) -> Finding:
+    def look(
+        self, frame: Frame, expected: Box, trust: float = 0.0, zoom_out: float = 1.0
+    ) -> Finding:
         """Search around a box. `trust`, 0 to 1, is how much nearness to it counts."""
         side = search_side(expected.w, expected.h) * zoom_out
         window = Box.around(*expected.centre, side, side)
         self._tensors["window"][0] = window.centre_and_size
         self._tensors["prior"][0] = (*expected.centre_and_size, trust)
         self._look(frame, window)
-        *box, score, rival_score = self._tensors["finding"][0].tolist()
-        return Finding(Box.around(*box), score, rival_score)
+        *box, score = self._tensors["finding"][0].tolist()
+        return Finding(Box.around(*box), score)
 
     def learn(self, frame: Frame, box: Box, template_rate: float, classifier_rate: float) -> None:
         """Remember that the target was at `box` in the last look."""

@@ -41,7 +41,7 @@ class Box(NamedTuple):
 def selected_box(values: Iterable[float], width: int, height: int) -> Box:
     """Check a user's selection and return the part of it that is in the frame."""
     try:
-        x, y, w, h = map(float, values)
+        x, y, w, h = map(float, () if isinstance(values, str) else values)
     except (TypeError, ValueError):
         raise InputError(f"a box is four numbers (x, y, w, h), not {values!r}") from None
     shown = f"{x:g},{y:g},{w:g},{h:g}"

@@ -12,7 +12,9 @@ def _ring(radius: int) -> Iterator[tuple[int, int]]:
         yield from ((along, -radius), (radius, along), (-along, radius), (-radius, -along))
 
 
-def sweep(start: Box, spacing_px: float, width: int, height: int, most_rings: int | None = None) -> Iterator[Box]:
+def sweep(
+    start: Box, spacing_px: float, width: int, height: int, most_rings: int | None = None
+) -> Iterator[Box]:
     """Boxes in widening rings around `start` until the frame is covered, and then again."""
     margin_px = spacing_px / 2
     rings = most_rings or int(max(width, height) / spacing_px) + 1

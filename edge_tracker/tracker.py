@@ -17,6 +17,7 @@ from edge_tracker.runtime.models import Models
 METHODS = ("hybrid", "pacnet")
 
 _DEFAULT_INTERVAL_S = 1 / 30
+_SHORTEST_INTERVAL_S = 1e-4
 
 
 class Tracker:
@@ -31,10 +32,16 @@ class Tracker:
     """
 
     def __init__(
-        self, method: str = "hybrid", backend: str = "auto", threads: int = 1, models: Path | str | None = None
+        self,
+        method: str = "hybrid",
+        backend: str = "auto",
+        threads: int = 1,
+        models: Path | str | None = None,
     ) -> None:
         if method not in METHODS:
-            raise InputError(f"method {method!r} is not in this version: use one of {', '.join(METHODS)}")
+            raise InputError(
+                f"method {method!r} is not in this version: use one of {', '.join(METHODS)}"
+            )
         if not isinstance(threads, int) or threads < 1:
             raise InputError(f"threads is {threads!r}: give a whole number, 1 or more")
         loaded = Models(models)
@@ -44,7 +51,9 @@ class Tracker:
         self._controller: Controller | None = None
         self._last_timestamp: float | None = None
 
-    def init(self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None = None) -> Result:
+    def init(
+        self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None = None
+    ) -> Result:
         """Select the target by its x, y, w, h in pixels. Call again at any time to change it."""
         frame = _as_frame(frame)
         selection = selected_box(box, frame.width, frame.height)
@@ -53,9 +62,9 @@ class Tracker:
         return Result(State.TRACKING, selection, 1.0)
 
     def update(self, frame: Frame | Pixels, timestamp: float | None = None) -> Result:
-        """Find the target in the next frame. Timestamps are seconds; without them, 30 fps is assumed.
+        """Find the target in the next frame, which is neither changed nor kept.
 
-        The frame is neither changed nor kept.
+        Timestamps are seconds on any clock. Without them, 30 fps is assumed.
         """
         if self._controller is None:
             raise InputError("there is no target yet: call init(frame, box) before update(frame)")
@@ -66,7 +75,7 @@ class Tracker:
             raise InputError(f"the timestamp is {timestamp}: give seconds, or None")
         last, self._last_timestamp = self._last_timestamp, timestamp
         # A clock that stands still or steps back, as after a seek, says nothing about motion.
-        if timestamp is None or last is None or timestamp <= last:
+        if timestamp is None or last is None or timestamp - last < _SHORTEST_INTERVAL_S:
             return _DEFAULT_INTERVAL_S
         return float(timestamp - last)
 

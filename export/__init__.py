@@ -1,1 +1,1 @@
-"""Networks in torch, their training, and their export to ONNX. Not part of the installed package."""
+"""Networks in torch, their training and their export. Not part of the installed package."""

@@ -27,7 +27,6 @@ _MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
 _PRIOR_SIGMA_WINDOWS = 0.22
 _RESIZE_PENALTY = 0.15
 _SAME_OBJECT_IOU = 0.6
-_OTHER_OBJECT_IOU = 0.1
 _FIRST_FRAME_SHARE = 0.25
 _SOLVER_STEPS = 4
 
@@ -42,21 +41,34 @@ class Graph(nn.Module):
 
 
 class ActorGraph(Graph):
-    inputs = {"actor_crop": _AGENT_CROP, "previous_view": _VIEW, "lstm_state": (1, 2 * LSTM_UNITS), "box": _BOX}
+    inputs: ClassVar = {
+        "actor_crop": _AGENT_CROP,
+        "previous_view": _VIEW,
+        "lstm_state": (1, 2 * LSTM_UNITS),
+        "box": _BOX,
+    }
     outputs = ("action", "moved_box", "next_lstm_state")
 
     def __init__(self, actor: Actor) -> None:
         super().__init__()
         self.actor = actor
 
-    def forward(self, crop: Tensor, previous: Tensor, lstm_state: Tensor, box: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, crop: Tensor, previous: Tensor, lstm_state: Tensor, box: Tensor
+    ) -> tuple[Tensor, ...]:
         crop, previous, lstm_state = self.lowered(crop, previous, lstm_state)
         action, lstm_state = self.actor(previous, self.actor.observation(crop), lstm_state)
         return action.float(), move(box, action.float()), lstm_state.float()
 
 
 class PolicyGraph(Graph):
-    inputs = {"policy_crop": _AGENT_CROP, "previous_view": _VIEW, "anchor_view": _VIEW, "action": _BOX, "progress": (1, 2)}
+    inputs: ClassVar = {
+        "policy_crop": _AGENT_CROP,
+        "previous_view": _VIEW,
+        "anchor_view": _VIEW,
+        "action": _BOX,
+        "progress": (1, 2),
+    }
     outputs = ("decision", "current_view")
 
     def __init__(self, policy: Policy, actor: Actor) -> None:
@@ -78,10 +90,10 @@ def _into_window(box: Tensor, window: Tensor) -> Tensor:
 class ExpertGraph(Graph):
     """`prior` is the expected box and how far to trust its place, 0 to 1.
 
-    `finding` is the chosen box, the IoU expected of it, and the best such score elsewhere.
+    `finding` is the chosen box and the IoU expected of it.
     """
 
-    inputs = {
+    inputs: ClassVar = {
         "search_crop": (1, 3, net.CROP_PX, net.CROP_PX),
         "window": _BOX,
         "prior": (1, 5),
@@ -113,8 +125,7 @@ class ExpertGraph(Graph):
         # Neighbouring cells see the same object, and their mean box is steadier than any one.
         votes = (scores + 1e-4).square() * (overlaps > _SAME_OBJECT_IOU)
         box = (votes * boxes).sum(0, keepdim=True) / votes.sum(0, keepdim=True) * window[:, 2:3]
-        rival = (scores * (overlaps < _OTHER_OBJECT_IOU)).amax(0, keepdim=True)
-        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best), rival]
+        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best)]
         return torch.cat(finding, 1), features.keys.float(), features.ridge.float()
 
 
@@ -123,7 +134,7 @@ class MemoryGraph(Graph):
     the recent template and the classifier's statistics each move towards this view, 0 to 1.
     """
 
-    inputs = {
+    inputs: ClassVar = {
         "keys": (1, net.GRID**2, net.CHANNELS),
         "ridge_features": (1, net.GRID**2, net.RIDGE_CHANNELS),
         "window": _BOX,
@@ -156,11 +167,15 @@ class MemoryGraph(Graph):
         moments = moments * (1 - rate) + seen_now
         blend = moments + first_moments * (_FIRST_FRAME_SHARE / (1 - _FIRST_FRAME_SHARE))
         penalty = net.RIDGE_PENALTY / (1 - _FIRST_FRAME_SHARE)
-        weights = conjugate_gradient(blend[0, :-1], blend[0, -1:], penalty, classifier.view(1, -1), _SOLVER_STEPS)
+        weights = conjugate_gradient(
+            blend[0, :-1], blend[0, -1:], penalty, classifier.view(1, -1), _SOLVER_STEPS
+        )
         return unit_length(kept).view(_TEMPLATES), moments, weights.view(_CLASSIFIER)
 
 
-def conjugate_gradient(gram: Tensor, target: Tensor, penalty: float, start: Tensor, steps: int) -> Tensor:
+def conjugate_gradient(
+    gram: Tensor, target: Tensor, penalty: float, start: Tensor, steps: int
+) -> Tensor:
     """Move the row `start` towards the solution w of w (gram + penalty I) = target."""
     weights = start
     direction = residual = target - (weights @ gram + penalty * weights)

@@ -29,13 +29,19 @@ def _scene() -> Frame:
 @torch.no_grad()
 def probe(graphs: Mapping[str, Graph]) -> dict[str, tuple[Tensors, Tensors]]:
     """Each graph's inputs and outputs, after the target has been learned and has moved a little."""
-    tensors = {name: np.zeros(shape, np.float32) for graph in graphs.values() for name, shape in graph.inputs.items()}
+    tensors = {
+        name: np.zeros(shape, np.float32)
+        for graph in graphs.values()
+        for name, shape in graph.inputs.items()
+    }
     calls = {}
 
     def run(name: str) -> None:
         inputs = {key: tensors[key].copy() for key in graphs[name].inputs}
         results = graphs[name](*map(torch.from_numpy, inputs.values()))
-        outputs = {key: value.numpy() for key, value in zip(graphs[name].outputs, results, strict=True)}
+        outputs = {
+            key: value.numpy() for key, value in zip(graphs[name].outputs, results, strict=True)
+        }
         tensors.update({key.removeprefix("next_"): value for key, value in outputs.items()})
         calls[name] = inputs, outputs
 
@@ -55,4 +61,11 @@ def probe(graphs: Mapping[str, Graph]) -> dict[str, tuple[Tensors, Tensors]]:
 
 def relative_error(found: Tensors, expected: Tensors) -> float:
     """The largest difference, as a share of its tensor's largest value. NaN if any value is."""
-    return float(np.max([np.abs(found[name] - wanted).max() / np.abs(wanted).max() for name, wanted in expected.items()]))
+    return float(
+        np.max(
+            [
+                np.abs(found[name] - wanted).max() / np.abs(wanted).max()
+                for name, wanted in expected.items()
+            ]
+        )
+    )

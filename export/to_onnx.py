@@ -64,15 +64,26 @@ def export_models(run: Path, output: Path) -> None:
             file_name = models.model_file_name(name, precision)
             files[file_name] = model = to_onnx(all_graphs[name], precision)
             hashes[precision] = hashlib.sha256(model).hexdigest()
-            found = dict(zip(expected, open_session(model).run(list(expected), inputs), strict=True))
+            found = dict(
+                zip(expected, open_session(model).run(list(expected), inputs), strict=True)
+            )
             error = relative_error(found, expected)
             print(f"{file_name}: {len(model) / 1e6:.2f} MB, {error:.1e} from torch")
             if not error <= _TOLERANCES[precision]:
-                raise EdgeTrackError(f"{file_name} differs from torch by {error:.1e}: nothing was written")
-        shapes = [{key: list(value.shape) for key, value in tensors.items()} for tensors in (inputs, expected)]
+                raise EdgeTrackError(
+                    f"{file_name} differs from torch by {error:.1e}: nothing was written"
+                )
+        shapes = [
+            {key: list(value.shape) for key, value in tensors.items()}
+            for tensors in (inputs, expected)
+        ]
         networks[name] = asdict(models.Network(shapes[0], shapes[1], hashes))
 
-    manifest = {"format": models.MANIFEST_FORMAT, "actor_context": observation.CONTEXT, "networks": networks}
+    manifest = {
+        "format": models.MANIFEST_FORMAT,
+        "actor_context": observation.CONTEXT,
+        "networks": networks,
+    }
     files[models.MANIFEST_NAME] = (json.dumps(manifest, indent=1) + "\n").encode()
     output.mkdir(parents=True, exist_ok=True)
     for file_name, content in files.items():
@@ -80,11 +91,20 @@ def export_models(run: Path, output: Path) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m export.to_onnx", description="Export checkpoints to ONNX.")
-    parser.add_argument("--run", type=Path, default=SHIPPED_WEIGHTS, help="the checkpoints (default: the shipped ones)")
+    parser = argparse.ArgumentParser(
+        prog="python -m export.to_onnx", description="Export checkpoints to ONNX."
+    )
+    parser.add_argument(
+        "--run",
+        type=Path,
+        default=SHIPPED_WEIGHTS,
+        help="the checkpoints (default: the shipped ones)",
+    )
     destination = parser.add_mutually_exclusive_group(required=True)
     destination.add_argument("--output", type=Path, help="a folder for `--models`")
-    destination.add_argument("--ship", action="store_true", help="replace the package's models and export/weights")
+    destination.add_argument(
+        "--ship", action="store_true", help="replace the package's models and export/weights"
+    )
     options = parser.parse_args(arguments)
     export_models(options.run, options.output or models.PACKAGED_MODELS)
     if options.ship:

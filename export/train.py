@@ -65,12 +65,26 @@ def _train(name: str, library: Library, options: argparse.Namespace) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m export.train", description="Train the networks.")
-    parser.add_argument("networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(RECIPES)} (default: all)")
-    parser.add_argument("--footage", type=Path, action="append", required=True, help="a folder of labelled sequences; may be repeated")
+    parser = argparse.ArgumentParser(
+        prog="python -m export.train", description="Train the networks."
+    )
+    parser.add_argument(
+        "networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(RECIPES)} (default: all)"
+    )
+    parser.add_argument(
+        "--footage",
+        type=Path,
+        action="append",
+        required=True,
+        help="a folder of labelled sequences; may be repeated",
+    )
     parser.add_argument("--stills", type=Path, required=True, help="photos, boxes.csv and cutouts/")
-    parser.add_argument("--run", type=Path, required=True, help="where checkpoints go; run again to resume")
-    parser.add_argument("--start-from", type=Path, help="weights to begin with, such as export/weights")
+    parser.add_argument(
+        "--run", type=Path, required=True, help="where checkpoints go; run again to resume"
+    )
+    parser.add_argument(
+        "--start-from", type=Path, help="weights to begin with, such as export/weights"
+    )
     parser.add_argument("--steps", type=int, help="instead of each network's own number")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--workers", type=int, default=1, help="processes that make examples")

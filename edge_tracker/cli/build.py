@@ -6,14 +6,26 @@ from pathlib import Path
 from edge_tracker.cli import options as opt
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
 from edge_tracker.runtime.gpu.device import Device
-from edge_tracker.runtime.gpu.engine_cache import FOLDER_VARIABLE, PRECISION, EngineCache, is_portable
+from edge_tracker.runtime.gpu.engine_cache import (
+    FOLDER_VARIABLE,
+    PRECISION,
+    EngineCache,
+    is_portable,
+)
 from edge_tracker.runtime.models import Models
 
 
 def run(arguments: list[str]) -> int:
-    parser = opt.Parser("edge-track build", "Build TensorRT engines for this GPU now, and not at the first run.")
+    parser = opt.Parser(
+        "edge-track build", "Build TensorRT engines for this GPU now, and not at the first run."
+    )
     parser.add_argument("--precision", choices=[PRECISION], default=PRECISION)
-    parser.add_argument("--output", type=Path, metavar="DIR", help=f"instead of the cache; set {FOLDER_VARIABLE}=DIR to track with them")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help=f"instead of the cache; set {FOLDER_VARIABLE}=DIR to track with them",
+    )
     opt.add_models_option(parser)
     options = parser.parse_args(arguments)
 

@@ -17,8 +17,16 @@ _log = logging.getLogger(__name__)
 
 
 def run(arguments: list[str]) -> int:
-    parser = opt.Parser("edge-track demo", "Track a car through a generated aerial scene, played by GStreamer.")
-    parser.add_argument("--record", type=Path, default=Path("edge-track-demo.mp4"), metavar="FILE", help="the annotated video (default: %(default)s)")
+    parser = opt.Parser(
+        "edge-track demo", "Track a car through a generated aerial scene, played by GStreamer."
+    )
+    parser.add_argument(
+        "--record",
+        type=Path,
+        default=Path("edge-track-demo.mp4"),
+        metavar="FILE",
+        help="the annotated video (default: %(default)s)",
+    )
     opt.add_output_option(parser)
     opt.add_tracker_options(parser)
     options = parser.parse_args(arguments)
@@ -26,14 +34,18 @@ def run(arguments: list[str]) -> int:
 
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "scene.avi")
-        writer = cv2.VideoWriter(str(clip), video_codec(clip), demo_scene.FRAMES_PER_SECOND, demo_scene.SIZE)
+        writer = cv2.VideoWriter(
+            str(clip), video_codec(clip), demo_scene.FRAMES_PER_SECOND, demo_scene.SIZE
+        )
         boxes = []
         for picture, box in demo_scene.aerial_scene():
             writer.write(picture)
             boxes.append(box)
         writer.release()
         with stop_on_signals() as stop:
-            source = PipelineSource(pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False)
+            source = PipelineSource(
+                pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False
+            )
             follow(source, boxes[0], lambda: opt.make_tracker(options), outputs, stop)
     _log.info("wrote %s", options.record)
     return stop.exit_status

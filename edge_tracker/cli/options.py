@@ -12,13 +12,27 @@ from edge_tracker.tracker import METHODS, Tracker
 from edge_tracker.video.source import without_passwords
 
 # As v4l2-ctl and FFmpeg spell them.
-_FORMAT_SPELLINGS = {"MJPG": "MJPEG", "JPEG": "MJPEG", "YUYV": "YUY2", "GREY": "GRAY8", "GRAY": "GRAY8", "YU12": "I420", "HEVC": "H265"}
+_FORMAT_SPELLINGS = {
+    "MJPG": "MJPEG",
+    "JPEG": "MJPEG",
+    "YUYV": "YUY2",
+    "GREY": "GRAY8",
+    "GRAY": "GRAY8",
+    "YU12": "I420",
+    "HEVC": "H265",
+}
 
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str, epilog: str | None = None) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(command, description=description, epilog=epilog, formatter_class=formatter, allow_abbrev=False)
+        super().__init__(
+            command,
+            description=description,
+            epilog=epilog,
+            formatter_class=formatter,
+            allow_abbrev=False,
+        )
         # A box that starts left of the frame, -5,10,40,40, is a value and not an option.
         self._negative_number_matcher = re.compile(r"-\.?\d")
 
@@ -32,7 +46,9 @@ def box(text: str) -> tuple[float, ...]:
     try:
         x, y, w, h = map(float, cells)
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not four numbers: write X,Y,W,H in pixels") from None
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not four numbers: write X,Y,W,H in pixels"
+        ) from None
     return x, y, w, h
 
 
@@ -48,7 +64,9 @@ def rate(text: str) -> float:
     except (ValueError, ZeroDivisionError, OverflowError):
         value = math.nan
     if not 0.001 <= value <= 10_000:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a frame rate: write it like 30, 29.97 or 30000/1001")
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a frame rate: write it like 30, 29.97 or 30000/1001"
+        )
     return value
 
 
@@ -64,7 +82,14 @@ def video_format(text: str) -> str:
 
 
 def add_output_option(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--output", type=Path, action="append", default=[], metavar="FILE", help="write the results as .jsonl, .csv or OTB-style .txt; may be repeated")
+    parser.add_argument(
+        "--output",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="write the results as .jsonl, .csv or OTB-style .txt; may be repeated",
+    )
 
 
 def add_models_option(parser: argparse._ActionsContainer) -> None:
@@ -74,8 +99,16 @@ def add_models_option(parser: argparse._ActionsContainer) -> None:
 def add_tracker_options(parser: Parser) -> None:
     group = parser.add_argument_group("tracker")
     group.add_argument("--method", choices=METHODS, default="hybrid", help="default: hybrid")
-    group.add_argument("--backend", choices=BACKENDS, default="auto", help="default: auto, TensorRT where it works")
-    group.add_argument("--threads", type=count, default=1, metavar="N", help="for the networks on the CPU (default: 1)")
+    group.add_argument(
+        "--backend", choices=BACKENDS, default="auto", help="default: auto, TensorRT where it works"
+    )
+    group.add_argument(
+        "--threads",
+        type=count,
+        default=1,
+        metavar="N",
+        help="for the networks on the CPU (default: 1)",
+    )
     add_models_option(group)
 
 

@@ -32,7 +32,11 @@ def check_destinations(destinations: Sequence[Path], inputs: Sequence[Path] = ()
 
 class Outputs(ExitStack):
     def __init__(
-        self, stdout: TextIO | None, text_paths: Sequence[Path], video_path: Path | None, inputs: Sequence[Path] = ()
+        self,
+        stdout: TextIO | None,
+        text_paths: Sequence[Path],
+        video_path: Path | None,
+        inputs: Sequence[Path] = (),
     ) -> None:
         super().__init__()
         self._stdout, self._video_path = stdout, video_path
@@ -49,7 +53,9 @@ class Outputs(ExitStack):
             self._recorder = Recorder(self._video_path, first, frames_per_second)
             self.callback(self._recorder.close)
         for path, format in self._formats.items():
-            self._writers.append(TextWriter(self.enter_context(path.open("w", encoding="utf-8")), format))
+            self._writers.append(
+                TextWriter(self.enter_context(path.open("w", encoding="utf-8")), format)
+            )
         if self._stdout:
             self._writers.append(TextWriter(self._stdout, JSON_LINES))
 

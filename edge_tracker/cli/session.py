@@ -27,7 +27,7 @@ class StopRequest(threading.Event):
 
 @contextmanager
 def stop_on_signals() -> Iterator[StopRequest]:
-    """Ctrl-C ends the run between frames, so that no file is left half written. A second one kills."""
+    """Ctrl-C ends the run between frames, so no file is left half written. A second one kills."""
     stop = StopRequest()
 
     def request(number: int, _: object) -> None:
@@ -58,7 +58,10 @@ def follow(
             raise InputError("the source ended before its first frame: check that it holds video")
         frame = first.frame
         if box is None:
-            raise InputError(f"no target: give --box X,Y,W,H, in pixels of the first {frame.width}x{frame.height} frame")
+            raise InputError(
+                "no target: "
+                f"give --box X,Y,W,H, in pixels of the first {frame.width}x{frame.height} frame"
+            )
         # Checked before the tracker is made, which may have to build engines.
         selection = selected_box(box, frame.width, frame.height)
         tracker = make_tracker()
@@ -71,7 +74,14 @@ def follow(
         # A bar would be torn by JSON lines on the same terminal.
         no_bar = source.frame_count is None or outputs.writes_to_terminal or not sys.stderr.isatty()
         try:
-            with tqdm(frames, total=source.frame_count, initial=1, unit="frame", leave=False, disable=no_bar) as progress:
+            with tqdm(
+                frames,
+                total=source.frame_count,
+                initial=1,
+                unit="frame",
+                leave=False,
+                disable=no_bar,
+            ) as progress:
                 for frame, number, time_s in progress:
                     started_s = time.perf_counter()
                     result = tracker.update(frame, time_s)

@@ -36,8 +36,10 @@ class Summary:
     def __str__(self) -> str:
         frames, seconds = self._states.total(), time.perf_counter() - self._started_s
         states = ", ".join(f"{self._states[state]} {state}" for state in State)
-        text = f"{frames} frames in {seconds:.1f} s, {frames / seconds:.1f} fps, {self._dropped} dropped; {states}"
+        pace = f"{frames} frames in {seconds:.1f} s, {frames / seconds:.1f} fps"
+        text = f"{pace}, {self._dropped} dropped; {states}"
         if updates := self._latency_bins.total():
-            latencies = ", ".join(f"p{percent} {self._percentile_ms(percent):.2f} ms" for percent in (50, 95, 99))
-            text += f"\nupdate latency: {latencies}; expert on {self._expert_frames / updates:.0%} of frames"
+            latencies = ", ".join(f"p{p} {self._percentile_ms(p):.2f} ms" for p in (50, 95, 99))
+            expert_share = self._expert_frames / updates
+            text += f"\nupdate latency: {latencies}; expert on {expert_share:.0%} of frames"
         return text

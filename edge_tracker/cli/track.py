@@ -27,20 +27,35 @@ other commands, each with its own --help:
 
 
 def _parser() -> opt.Parser:
-    parser = opt.Parser("edge-track", "Follow one target, and print its box as one JSON line a frame.", _EPILOG)
+    parser = opt.Parser(
+        "edge-track", "Follow one target, and print its box as one JSON line a frame.", _EPILOG
+    )
     parser.add_argument("--version", action="version", version=f"edge-track {__version__}")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--camera", dest="source", help="any source listed below")
     source.add_argument("--input", dest="source", help="the same as --camera")
-    parser.add_argument("--box", type=opt.box, metavar="X,Y,W,H", help="the target in the first frame, in pixels from its top left")
-    parser.add_argument("--live", action="store_true", help="play a recording in real time, as if it were a camera")
+    parser.add_argument(
+        "--box",
+        type=opt.box,
+        metavar="X,Y,W,H",
+        help="the target in the first frame, in pixels from its top left",
+    )
+    parser.add_argument(
+        "--live", action="store_true", help="play a recording in real time, as if it were a camera"
+    )
     mode = parser.add_argument_group("source")
     mode.add_argument("--size", type=opt.size, metavar="WxH", help="force a camera's size")
     mode.add_argument("--fps", type=opt.rate, help="force a camera's rate, or state a recording's")
-    mode.add_argument("--format", type=opt.video_format, help="force a camera's format (MJPEG, YUY2, ...), or name RTP's")
+    mode.add_argument(
+        "--format",
+        type=opt.video_format,
+        help="force a camera's format (MJPEG, YUY2, ...), or name RTP's",
+    )
     output = parser.add_argument_group("output")
     opt.add_output_option(output)
-    output.add_argument("--record", type=Path, metavar="FILE", help="write an annotated .mp4, .mkv, .mov or .avi")
+    output.add_argument(
+        "--record", type=Path, metavar="FILE", help="write an annotated .mp4, .mkv, .mov or .avi"
+    )
     opt.add_tracker_options(parser)
     return parser
 
@@ -55,6 +70,8 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     outputs = Outputs(sys.stdout, options.output, options.record, _files_read(options.source))
     with stop_on_signals() as stop:
-        source = open_source(options.source, Mode(options.size, options.fps, options.format), options.live, stop)
+        source = open_source(
+            options.source, Mode(options.size, options.fps, options.format), options.live, stop
+        )
         follow(source, options.box, lambda: opt.make_tracker(options), outputs, stop)
     return stop.exit_status

@@ -43,17 +43,26 @@ def _box(values: list[float]) -> list[float]:
 
 def read_boxes(path: Path) -> Boxes:
     """Rectangles, VOT's polygons (as their bounds) or TinyTLP's rows, in the file's own origin."""
-    rows = []
+    rows: list[list[float]] = []
+    filled_rows = 0
     for number, line in enumerate(_lines(path), 1):
-        # Blank lines and comments are skipped, and so are headings above the first box.
-        if not line.strip(' \t,;"') or line.lstrip().startswith("#"):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if not line.strip(' \t,;"'):
+            # A spreadsheet's empty row: between boxes it is a frame without one.
+            rows += [_ABSENT] if rows else []
             continue
         try:
             rows.append(_box(_numbers(line)))
+            filled_rows = len(rows)
         except ValueError:
+            # Words above the first box are a heading.
             if rows or re.match(r"\W*\d", line):
-                raise InputError(f"{path}, line {number}: {line[:60]!r} is not a box: write x,y,w,h, or nan,nan,nan,nan where the target is absent") from None
-    boxes = np.array(rows, float).reshape(-1, 4)
+                raise InputError(
+                    f"{path}, line {number}: {line[:60]!r} is not a box: "
+                    "write x,y,w,h, or nan,nan,nan,nan where the target is absent"
+                ) from None
+    boxes = np.array(rows[:filled_rows], float).reshape(-1, 4)
     boxes[~(np.isfinite(boxes).all(1) & (boxes[:, 2:] > 0).all(1))] = np.nan
     return boxes
 

@@ -26,18 +26,23 @@ class Sequence:
     name: str
     recording: ImageFolder | VideoFile
     boxes: Boxes
-    # GOT-10k's rule: only the parts of boxes that are inside the frame are compared.
+    # GOT-10k's rule: boxes are brought inside the frame before they are compared.
     clip_to_frame: bool = False
 
     def __post_init__(self) -> None:
         if np.isnan(self.boxes).all():
-            raise InputError(f"{self.name} has no frame with the target in it: check its ground truth")
+            raise InputError(
+                f"{self.name} has no frame with the target in it: check its ground truth"
+            )
         if isinstance(self.recording, ImageFolder):
             self.check_length(self.recording.frame_count)
 
     def check_length(self, frames: int) -> None:
         if frames != len(self.boxes):
-            raise InputError(f"{self.name} has {frames} frames but {len(self.boxes)} boxes: scoring needs one box a frame")
+            raise InputError(
+                f"{self.name} has {frames} frames but {len(self.boxes)} boxes: "
+                "scoring needs one box a frame"
+            )
 
 
 def _mark_absences(boxes: Boxes, folder: Path) -> None:
@@ -64,12 +69,14 @@ def _beside_its_frames(path: Path, name: str, is_otb: bool) -> Sequence:
     videos = [file for file in folder.iterdir() if file.suffix.lower() in _VIDEO_SUFFIXES]
     videos = [file for file in videos if file.stem == "video"] or videos
     if len(videos) != 1:
-        raise InputError(f"cannot tell which frames {path} describes: put video.mp4, or an img folder, beside it")
+        raise InputError(
+            f"cannot tell which frames {path} describes: put video.mp4, or an img folder, beside it"
+        )
     return Sequence(name, VideoFile(videos[0]), boxes)
 
 
 def _uav123(root: Path) -> Iterator[Sequence]:
-    """Several annotations can share a folder of images; configSeqs.m says which part each covers."""
+    """Sequences can share a folder of images; configSeqs.m says which part each covers."""
     config = root / "configSeqs.m"
     listing = config.read_text(errors="replace") if config.exists() else ""
     spans: dict[str, list[range]] = {}
@@ -82,11 +89,18 @@ def _uav123(root: Path) -> Iterator[Sequence]:
             folder = root / "data_seq" / subset.name / re.sub(r"_\d+$", "", path.stem)
             images = list_images(folder)
             if len(images) != len(boxes):
-                span = next((span for span in spans.get(path.stem, []) if len(span) == len(boxes)), None)
+                span = next(
+                    (span for span in spans.get(path.stem, []) if len(span) == len(boxes)), None
+                )
                 if span is None:
-                    raise InputError(f"cannot tell which images of {folder} belong to {path.name}: put the benchmark's configSeqs.m in {root}")
+                    raise InputError(
+                        f"cannot tell which images of {folder} belong to {path.name}: "
+                        f"put the benchmark's configSeqs.m in {root}"
+                    )
                 images = images[span.start : span.stop]
-            yield Sequence(path.stem, ImageFolder(images, 10 if "10fps" in subset.name else None), boxes)
+            yield Sequence(
+                path.stem, ImageFolder(images, 10 if "10fps" in subset.name else None), boxes
+            )
 
 
 def find_sequences(root: Path) -> list[Sequence]:
@@ -108,5 +122,7 @@ def find_sequences(root: Path) -> list[Sequence]:
                 sequences.append(_beside_its_frames(folder / file, name, bool(match["otb"])))
                 subfolders.clear()
     if not sequences:
-        raise InputError(f"{root} holds no sequences: each needs a groundtruth.txt beside its video or images")
+        raise InputError(
+            f"{root} holds no sequences: each needs a groundtruth.txt beside its video or images"
+        )
     return sequences

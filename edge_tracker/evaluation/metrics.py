@@ -24,7 +24,8 @@ def overlaps(boxes: Boxes, truth: Boxes, clip_to: tuple[int, int] | None = None)
     """IoU of each pair of rows: 0 where either is NaN."""
     corners = np.array([(b[:, :2], b[:, :2] + b[:, 2:]) for b in (boxes, truth)])
     if clip_to:
-        corners = corners.clip(0, clip_to)
+        # As GOT-10k's toolkit does: slide a box in from the top and left, and cut off the rest.
+        corners = (corners - corners[:, :1].clip(max=0)).clip(0, clip_to)
     lows, highs = corners[:, 0], corners[:, 1]
     shared = (highs.min(0) - lows.max(0)).clip(0).prod(1)
     union = (highs - lows).prod(2).sum(0) - shared
@@ -45,7 +46,10 @@ def _curves(run: Run, iou: Values) -> dict[str, Values]:
     boxes, truth = run.boxes[present], run.truth[present]
     offsets = boxes[:, :2] - truth[:, :2] + (boxes[:, 2:] - truth[:, 2:]) / 2
     # A missing box gives NaN, which is within no threshold.
-    errors = {"precision": np.hypot(*offsets.T), "normalised_precision": np.hypot(*(offsets / truth[:, 2:]).T)}
+    errors = {
+        "precision": np.hypot(*offsets.T),
+        "normalised_precision": np.hypot(*(offsets / truth[:, 2:]).T),
+    }
     curves = {name: (error[:, None] <= THRESHOLDS[name]).mean(0) for name, error in errors.items()}
     return {"success": (iou[present, None] > THRESHOLDS["success"]).mean(0), **curves}
 

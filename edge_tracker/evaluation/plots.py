@@ -25,7 +25,13 @@ def draw_plots(scores: Mapping[str, Sequence[metrics.Score]], folder: Path) -> N
             mean = np.mean([score.curves[curve] for score in own], 0)
             axes.plot(thresholds, mean, label=f"{tracker} [{metrics.overall(own)[measure]:.3f}]")
         title = curve.replace("_", " ").capitalize()
-        axes.set(title=title, xlabel=axis_label, ylabel="Share of frames", xlim=(0, thresholds[-1]), ylim=(0, 1))
+        axes.set(
+            title=title,
+            xlabel=axis_label,
+            ylabel="Share of frames",
+            xlim=(0, thresholds[-1]),
+            ylim=(0, 1),
+        )
         axes.grid(alpha=0.3)
         axes.legend()
         figure.savefig(folder / f"{curve}.png", dpi=120)

@@ -55,7 +55,9 @@ def plan_passes(boxes: Boxes, starts: int, reverse: bool) -> list[range]:
 def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
     recording = sequence.recording
     if isinstance(recording, ImageFolder):
-        yield lambda numbers: ((read_image(recording.images[n]), n / recording.frames_per_second) for n in numbers)
+        yield lambda numbers: (
+            (read_image(recording.images[n]), n / recording.frames_per_second) for n in numbers
+        )
         return
 
     def decode(numbers: range) -> Iterator[tuple[Frame, float]]:
@@ -84,29 +86,26 @@ def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
         yield reread
 
 
-def _one_pass(sequence: Sequence, numbers: range, read: Reader, trackers: Mapping[str, Trackable]) -> dict[str, Run]:
-    """All trackers take each frame in turn, so a busy moment of the machine slows them alike."""
+def _one_pass(sequence: Sequence, numbers: range, read: Reader, tracker: Trackable) -> Run:
     truth = sequence.boxes[numbers]
-    outcomes: dict[str, list[tuple[Result, float]]] = {name: [] for name in trackers}
-    for count, (frame, time_s) in enumerate(read(numbers)):
-        for name, tracker in trackers.items():
-            started_s = time.perf_counter()
-            if count == 0:
-                result = tracker.init(frame, Box(*truth[0].tolist()), time_s * numbers.step)
-            else:
-                result = tracker.update(frame, time_s * numbers.step)
-            outcomes[name].append((result, time.perf_counter() - started_s))
-    return {
-        name: Run(
-            truth,
-            np.array([truth[0], *(result.box or [np.nan] * 4 for result, _ in results[1:])]),
-            np.array([result.state == State.TRACKING for result, _ in results]),
-            np.array([result.used_expert for result, _ in results]),
-            np.array([seconds for _, seconds in results]),
-            (frame.width, frame.height) if sequence.clip_to_frame else None,
-        )
-        for name, results in outcomes.items()
-    }
+    results: list[Result] = []
+    seconds = []
+    for frame, time_s in read(numbers):
+        timestamp = time_s * numbers.step  # so that time also advances when played backwards
+        started_s = time.perf_counter()
+        if results:
+            results.append(tracker.update(frame, timestamp))
+        else:
+            results.append(tracker.init(frame, Box(*truth[0].tolist()), timestamp))
+        seconds.append(time.perf_counter() - started_s)
+    return Run(
+        truth,
+        np.array([truth[0], *(result.box or [np.nan] * 4 for result in results[1:])]),
+        np.array([result.state == State.TRACKING for result in results]),
+        np.array([result.used_expert for result in results]),
+        np.array(seconds),
+        (frame.width, frame.height) if sequence.clip_to_frame else None,
+    )
 
 
 def run_sequence(
@@ -114,5 +113,7 @@ def run_sequence(
 ) -> dict[str, list[Run]]:
     passes = plan_passes(sequence.boxes, starts, reverse)
     with _reader(sequence, len(passes)) as read:
-        runs = [_one_pass(sequence, numbers, read, trackers) for numbers in passes]
-    return {name: [run[name] for run in runs] for name in trackers}
+        return {
+            name: [_one_pass(sequence, numbers, read, tracker) for numbers in passes]
+            for name, tracker in trackers.items()
+        }

@@ -44,7 +44,10 @@ class Report:
         rows: list[tuple[str, Mapping[str, float | None]]] = []
         for tracker, scores in self.scores.items():
             if len(self.scores) == 1:
-                rows += [(name, metrics.overall([one])) for name, one in zip(self.sequences, scores, strict=True)]
+                rows += [
+                    (name, metrics.overall([one]))
+                    for name, one in zip(self.sequences, scores, strict=True)
+                ]
             rows.append((tracker if len(self.scores) > 1 else "overall", metrics.overall(scores)))
             if intervals := self._intervals(tracker):
                 for end, label in enumerate(("  95% from", "  95% to")):
@@ -52,7 +55,9 @@ class Report:
         width = max(len(label) for label, _ in rows)
         lines = [" " * width + "".join(f"{heading:>8}" for heading in _HEADINGS.values())]
         for label, values in rows:
-            cells = ("-" if values.get(name) is None else f"{values[name]:.3f}" for name in _HEADINGS)
+            cells = (
+                "-" if values.get(name) is None else f"{values[name]:.3f}" for name in _HEADINGS
+            )
             lines.append(label.ljust(width) + "".join(f"{cell:>8}" for cell in cells))
         return "\n".join(lines)
 
@@ -63,17 +68,30 @@ class Report:
             tracker: {
                 "overall": metrics.overall(scores),
                 "intervals": self._intervals(tracker),
-                "sequences": [{"name": name, **metrics.overall([one])} for name, one in zip(self.sequences, scores, strict=True)],
+                "sequences": [
+                    {"name": name, **metrics.overall([one])}
+                    for name, one in zip(self.sequences, scores, strict=True)
+                ],
             }
             for tracker, scores in self.scores.items()
         }
-        report = {"format": REPORT_FORMAT, "starts": self.starts, "reverse": self.reverse, "trackers": trackers}
+        report = {
+            "format": REPORT_FORMAT,
+            "starts": self.starts,
+            "reverse": self.reverse,
+            "trackers": trackers,
+        }
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "report.json").write_text(json.dumps(report, indent=1) + "\n")
         draw_plots(self.scores, folder)
 
 
-def evaluate(sequences: list[Sequence], trackers: Mapping[str, Trackable], starts: int = 1, reverse: bool = False) -> Report:
+def evaluate(
+    sequences: list[Sequence],
+    trackers: Mapping[str, Trackable],
+    starts: int = 1,
+    reverse: bool = False,
+) -> Report:
     scores: dict[str, list[metrics.Score]] = {name: [] for name in trackers}
     for sequence in tqdm(sequences, unit="sequence", leave=False, disable=None):
         for name, runs in run_sequence(sequence, trackers, starts, reverse).items():

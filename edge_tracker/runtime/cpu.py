@@ -26,12 +26,17 @@ class CpuRuntime:
     name = "cpu"
 
     def __init__(self, models: Models, threads: int) -> None:
-        self.host = {name: np.zeros(shape, np.float32) for name, shape in models.tensor_shapes.items()}
+        self.host = {
+            name: np.zeros(shape, np.float32) for name, shape in models.tensor_shapes.items()
+        }
         self._networks = {}
         for name, network in models.networks.items():
             session = open_session(models.read(name, "fp32"), threads)
             binding = session.io_binding()
-            for bind, names in ((binding.bind_input, network.inputs), (binding.bind_output, network.outputs)):
+            for bind, names in (
+                (binding.bind_input, network.inputs),
+                (binding.bind_output, network.outputs),
+            ):
                 for tensor_name in names:
                     tensor = self.host[tensor_name]
                     bind(tensor_name, "cpu", 0, np.float32, tensor.shape, tensor.ctypes.data)
@@ -42,7 +47,9 @@ class CpuRuntime:
 
         def run(frame: Frame, reach: Box) -> None:
             if frame.on_gpu:
-                raise InputError('this frame is on the GPU: use backend="tensorrt", or pass a numpy array')
+                raise InputError(
+                    'this frame is on the GPU: use backend="tensorrt", or pass a numpy array'
+                )
             for step in steps:
                 step(frame)
 
@@ -51,7 +58,9 @@ class CpuRuntime:
     def _prepare_step(self, step: Step) -> Callable[[Frame], None]:
         if isinstance(step, Crop):
             box, crop = self.host[step.box][0], self.host[step.into]
-            return lambda frame: crop_into(crop, frame, Box.around(*box.tolist()).grown(step.context), step.most_taps)
+            return lambda frame: crop_into(
+                crop, frame, Box.around(*box.tolist()).grown(step.context), step.most_taps
+            )
         if isinstance(step, Copy):
             source, into = self.host[step.source], self.host[step.into]
             return lambda frame: np.copyto(into, source)

@@ -38,14 +38,18 @@ def _sample_plane(
     first_x = window.x / layout.across - left + (step_x - 1) / 2
     first_y = window.y / layout.down - top + (step_y - 1) / 2
     matrix = np.array(((step_x, 0, first_x), (0, step_y, first_y)))
-    crop = cv2.warpAffine(part, matrix, (size[0] * taps, size[1] * taps), flags=_WARP, borderValue=_BORDER)
+    crop = cv2.warpAffine(
+        part, matrix, (size[0] * taps, size[1] * taps), flags=_WARP, borderValue=_BORDER
+    )
     while taps > 1:
         taps //= 2
         crop = cv2.resize(crop, (size[0] * taps, size[1] * taps), interpolation=cv2.INTER_AREA)
     return crop
 
 
-def sample_bgr(frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> NDArray[np.uint8]:
+def sample_bgr(
+    frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1
+) -> NDArray[np.uint8]:
     """The window as a new BGR image of `size` (width, height)."""
     crops = [
         _sample_plane(plane, layout, window, size, most_taps)

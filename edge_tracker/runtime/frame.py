@@ -81,7 +81,10 @@ class Frame:
     __slots__ = ("colour_matrix", "format", "height", "layout", "on_gpu", "planes", "width")
 
     def __init__(
-        self, pixels: Pixels | Sequence[Pixels], format: str | None = None, colorimetry: str = "bt601"
+        self,
+        pixels: Pixels | Sequence[Pixels],
+        format: str | None = None,
+        colorimetry: str = "bt601",
     ) -> None:
         planes = tuple(pixels) if isinstance(pixels, (tuple, list)) and format else (pixels,)
         on_gpu = {_is_on_gpu(plane) for plane in planes}
@@ -92,15 +95,26 @@ class Frame:
         if self.format not in LAYOUTS:
             raise InputError(f"unknown pixel format {format!r}: use one of {', '.join(LAYOUTS)}")
         if colorimetry not in _COLOUR_MATRICES:
-            raise InputError(f"unknown colorimetry {colorimetry!r}: use one of {', '.join(_COLOUR_MATRICES)}")
+            raise InputError(
+                f"unknown colorimetry {colorimetry!r}: use one of {', '.join(_COLOUR_MATRICES)}"
+            )
         self.layout = LAYOUTS[self.format]
-        self.colour_matrix = _COLOUR_MATRICES[colorimetry] if self.layout.is_yuv else _UNCHANGED_COLOURS
-        self.planes = _split(planes[0], self.format) if self.layout.is_yuv and len(planes) == 1 else planes
+        self.colour_matrix = (
+            _COLOUR_MATRICES[colorimetry] if self.layout.is_yuv else _UNCHANGED_COLOURS
+        )
+        self.planes = (
+            _split(planes[0], self.format) if self.layout.is_yuv and len(planes) == 1 else planes
+        )
         self.height: int = self.planes[0].shape[0]
         self.width: int = self.planes[0].shape[1]
-        if len(self.planes) != len(self.layout.planes) or not all(map(self._fits, self.planes, self.layout.planes)):
+        if len(self.planes) != len(self.layout.planes) or not all(
+            map(self._fits, self.planes, self.layout.planes)
+        ):
             shapes = ", ".join(str(tuple(plane.shape)) for plane in planes)
-            raise InputError(f"shape {shapes} is not a {self.format} frame: check the format, and that rows come first")
+            raise InputError(
+                f"shape {shapes} is not a {self.format} frame: "
+                "check the format, and that rows come first"
+            )
 
     def _fits(self, plane: Pixels, layout: PlaneLayout) -> bool:
         expected = (*layout.size(self.width, self.height), layout.values)
@@ -118,11 +132,16 @@ def _is_on_gpu(plane: Pixels) -> bool:
     elif hasattr(plane, "__cuda_array_interface__"):
         on_gpu, dtype = True, np.dtype(plane.__cuda_array_interface__["typestr"])
     else:
-        raise InputError(f"a frame is a numpy or CUDA array, not {type(plane).__name__}: check that it was read")
+        raise InputError(
+            f"a frame is a numpy or CUDA array, not {type(plane).__name__}: check that it was read"
+        )
     if dtype != np.uint8:
         raise InputError(f"the frame holds {dtype} values: scale them to uint8, 0 to 255")
     if len(plane.shape) not in (2, 3) or 0 in plane.shape:
-        raise InputError(f"shape {tuple(plane.shape)} is not a picture: give (height, width) or (height, width, channels)")
+        raise InputError(
+            f"shape {tuple(plane.shape)} is not a picture: "
+            "give (height, width) or (height, width, channels)"
+        )
     return on_gpu
 
 

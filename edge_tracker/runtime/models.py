@@ -40,12 +40,17 @@ class Models:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is not a model manifest ({error!r}): {_CURE}") from None
         if found_format != MANIFEST_FORMAT:
-            raise InputError(f"{path} has format {found_format!r}, not {MANIFEST_FORMAT}: upgrade edge-track")
+            raise InputError(
+                f"{path} has format {found_format!r}, not {MANIFEST_FORMAT}: upgrade edge-track"
+            )
         self.tensor_shapes: dict[str, list[int]] = {}
         for name, network in self.networks.items():
             for tensor, shape in (network.inputs | network.outputs).items():
                 if self.tensor_shapes.setdefault(tensor, shape) != shape:
-                    raise InputError(f"the {name} in {self.folder} disagrees with the other networks about {tensor!r}: {_CURE}")
+                    raise InputError(
+                        f"the {name} in {self.folder} disagrees with the other networks about "
+                        f"{tensor!r}: {_CURE}"
+                    )
 
     def read(self, network: str, precision: str) -> bytes:
         """The ONNX file's bytes, once they are known to be the ones that the manifest describes."""
@@ -55,5 +60,7 @@ class Models:
         except OSError as error:
             raise InputError(f"cannot read {path} ({error.strerror}): {_CURE}") from None
         if hashlib.sha256(model).hexdigest() != self.networks[network].sha256.get(precision):
-            raise InputError(f"{path} is damaged, or is not the model that its manifest lists: {_CURE}")
+            raise InputError(
+                f"{path} is damaged, or is not the model that its manifest lists: {_CURE}"
+            )
         return model

@@ -38,11 +38,24 @@ def _draw_ground(rng: np.random.Generator) -> Picture:
     road = np.array([(x, _road_y(x)) for x in range(0, width + 20, 20)], np.int32)
     for colour, thickness in (((150, 165, 170), 92), ((84, 82, 80), 78)):
         cv2.polylines(ground, [road], False, colour, thickness, cv2.LINE_AA)
-    cv2.polylines(ground, list(road[: len(road) // 2 * 2].reshape(-1, 2, 2)), False, (215, 220, 220), 2, cv2.LINE_AA)
+    cv2.polylines(
+        ground,
+        list(road[: len(road) // 2 * 2].reshape(-1, 2, 2)),
+        False,
+        (215, 220, 220),
+        2,
+        cv2.LINE_AA,
+    )
     for x, y, radius in rng.integers((0, 0, 8), (width, height, 22), (320, 3)).tolist():
         if abs(y - _road_y(x)) > 55 + radius:
-            for shift, share, colour in ((5, 1, (30, 50, 34)), (0, 1, (40, 88, 46)), (-3, 0.55, (54, 112, 66))):
-                cv2.circle(ground, (x + shift, y + shift), round(radius * share), colour, -1, cv2.LINE_AA)
+            for shift, share, colour in (
+                (5, 1, (30, 50, 34)),
+                (0, 1, (40, 88, 46)),
+                (-3, 0.55, (54, 112, 66)),
+            ):
+                cv2.circle(
+                    ground, (x + shift, y + shift), round(radius * share), colour, -1, cv2.LINE_AA
+                )
     left, right = _BRIDGE_X
     cv2.rectangle(ground, (left, 0), (right, height), (176, 180, 182), -1)
     cv2.rectangle(ground, (left + 9, 0), (right - 9, height), (112, 110, 108), -1)
@@ -50,18 +63,32 @@ def _draw_ground(rng: np.random.Generator) -> Picture:
     return np.asarray((ground + rng.normal(0, 4, (height, width, 1))).clip(0, 255), np.uint8)
 
 
-def _draw_car(world: Picture, x: float, lane: int, colour: tuple[int, int, int]) -> NDArray[np.float64]:
+def _draw_car(
+    world: Picture, x: float, lane: int, colour: tuple[int, int, int]
+) -> NDArray[np.float64]:
     """Returns the corners of its body."""
     heading = math.atan(_road_y(x + 0.5) - _road_y(x - 0.5))
-    axes = np.array([[math.cos(heading), math.sin(heading)], [-math.sin(heading), math.cos(heading)]])
+    axes = np.array(
+        [[math.cos(heading), math.sin(heading)], [-math.sin(heading), math.cos(heading)]]
+    )
     centre = np.array([x, _road_y(x) + 19 * lane])
 
     def panel(back: float, front: float, half_width: float) -> NDArray[np.float64]:
-        corners = [(back, -half_width), (front, -half_width), (front, half_width), (back, half_width)]
+        corners = [
+            (back, -half_width),
+            (front, -half_width),
+            (front, half_width),
+            (back, half_width),
+        ]
         return np.asarray(centre + (np.array(corners) * _CAR_SIZE * lane) @ axes)
 
     body = panel(-0.5, 0.5, 0.5)
-    layers = ((body + 3, (44, 42, 42)), (body, colour), (panel(-0.34, 0.24, 0.4), (60, 44, 34)), (panel(-0.22, 0.06, 0.42), colour))
+    layers = (
+        (body + 3, (44, 42, 42)),
+        (body, colour),
+        (panel(-0.34, 0.24, 0.4), (60, 44, 34)),
+        (panel(-0.22, 0.06, 0.42), colour),
+    )
     for corners, paint in layers:
         cv2.fillConvexPoly(world, (corners * 16).astype(np.int32), paint, cv2.LINE_AA, 4)
     return body
@@ -85,4 +112,7 @@ def aerial_scene() -> Iterator[tuple[Picture, Box | None]]:
         camera[:, 2] += np.array(SIZE) / 2 - aim
         corners = body @ camera[:, :2].T + camera[:, 2]
         box = Box(*corners.min(0).tolist(), *np.ptp(corners, axis=0).tolist())
-        yield np.asarray(cv2.warpAffine(world, camera, SIZE), np.uint8), None if left < car_x < right else box
+        yield (
+            np.asarray(cv2.warpAffine(world, camera, SIZE), np.uint8),
+            None if left < car_x < right else box,
+        )

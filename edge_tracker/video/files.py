@@ -33,7 +33,9 @@ def list_images(folder: Path) -> list[Path]:
         parts = re.split("([0-9]+)", path.name.lower())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
-    images = (p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != ".")
+    images = (
+        p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != "."
+    )
     return sorted(images, key=counting_order)
 
 
@@ -41,7 +43,9 @@ def read_image(path: Path) -> Frame:
     encoded = np.fromfile(path, np.uint8)
     pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if encoded.size else None
     if pixels is None:
-        raise InputError(f"{path} is not a readable image: replace it, or take it out of the folder")
+        raise InputError(
+            f"{path} is not a readable image: replace it, or take it out of the folder"
+        )
     if pixels.dtype != np.uint8:
         # Thermal cameras use a narrow band of their 16 bits, which dividing by 256 would flatten.
         pixels = cv2.normalize(pixels, pixels, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
@@ -81,7 +85,10 @@ class VideoFile:
         return capture
 
     def _unreadable(self) -> InputError:
-        return InputError(f"cannot read {self._path} as a video: check that it is whole and that a player opens it")
+        return InputError(
+            f"cannot read {self._path} as a video: "
+            "check that it is whole and that a player opens it"
+        )
 
     def frames(self) -> Generator[Captured, None, None]:
         capture = self._open()
@@ -102,4 +109,9 @@ class VideoFile:
             raise self._unreadable()
         # Some containers only estimate their length, so this cannot be an error.
         if max(number, time_s / interval_s) < 0.95 * (self.frame_count or 0) - 2:
-            _log.warning("%s ended after %d of its %d frames: it may be cut short", self._path, number, self.frame_count)
+            _log.warning(
+                "%s ended after %d of its %d frames: it may be cut short",
+                self._path,
+                number,
+                self.frame_count,
+            )

@@ -46,7 +46,9 @@ class FrameMapper:
         self._format, self._colorimetry = _FORMATS[info.finfo.name], _colorimetry(info)
         self._offsets, self._strides = info.offset, info.stride
         layouts = LAYOUTS[self._format].planes
-        self._shapes = [(*layout.size(info.width, info.height), layout.values) for layout in layouts]
+        self._shapes = [
+            (*layout.size(info.width, info.height), layout.values) for layout in layouts
+        ]
         self._last_plane = info.finfo.n_planes - 1
 
     @contextmanager
@@ -58,14 +60,23 @@ class FrameMapper:
         # PyGObject hashes a boxed value to its address.
         address, mapping = ctypes.c_void_p(hash(buffer)), _MapInfo()
         if not _library.gst_buffer_map(address, ctypes.byref(mapping), int(Gst.MapFlags.READ)):
-            raise BackendError("a frame is not in readable memory", "end the pipeline with a download or convert element")
+            raise BackendError(
+                "a frame is not in readable memory",
+                "end the pipeline with a download or convert element",
+            )
         try:
-            memory = memoryview((ctypes.c_ubyte * mapping.size).from_address(mapping.data)).toreadonly()
+            memory = memoryview(
+                (ctypes.c_ubyte * mapping.size).from_address(mapping.data)
+            ).toreadonly()
             planes = []
             for index, shape in enumerate(self._shapes):
                 # Packed 4:2:2 is one plane to GStreamer.
                 stored = min(index, self._last_plane)
-                planes.append(np.ndarray(shape, np.uint8, memory, offsets[stored], (strides[stored], shape[2], 1)))
+                planes.append(
+                    np.ndarray(
+                        shape, np.uint8, memory, offsets[stored], (strides[stored], shape[2], 1)
+                    )
+                )
             yield Frame(planes, self._format, self._colorimetry)
         finally:
             _library.gst_buffer_unmap(address, ctypes.byref(mapping))

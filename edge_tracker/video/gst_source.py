@@ -27,7 +27,13 @@ class PipelineSource:
     frame_count = None
 
     def __init__(
-        self, pipeline: GstObject, label: str, stop: threading.Event, *, endless: bool, paced: bool = False
+        self,
+        pipeline: GstObject,
+        label: str,
+        stop: threading.Event,
+        *,
+        endless: bool,
+        paced: bool = False,
     ) -> None:
         self.frames_per_second = USUAL_FRAMES_PER_SECOND
         self._pipeline, self._label, self._stop = pipeline, label, stop
@@ -84,9 +90,14 @@ class PipelineSource:
             if ended and not self._endless:
                 break
             if ended:
-                raise InputError(f"{self._label} stopped sending video: check its power and its connection")
+                raise InputError(
+                    f"{self._label} stopped sending video: check its power and its connection"
+                )
             if time.monotonic() > deadline_s:
-                raise InputError(f"{self._label} sent no video for {SILENCE_LIMIT_S:g} s: check that it is sending, and its format")
+                raise InputError(
+                    f"{self._label} sent no video for {SILENCE_LIMIT_S:g} s: "
+                    "check that it is sending, and its format"
+                )
         return None
 
     def _raise_any_error(self) -> None:
@@ -95,4 +106,7 @@ class PipelineSource:
             error, details = message.parse_error()
             # The first line of the details is a place in GStreamer's source.
             reason = " ".join([error.message, *(details or "").splitlines()[1:]]).rstrip(".")
-            raise InputError(f"{self._label} failed ({without_passwords(reason)}): check the source and its options")
+            raise InputError(
+                f"{self._label} failed ({without_passwords(reason)}): "
+                "check the source and its options"
+            )

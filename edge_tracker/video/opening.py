@@ -10,7 +10,7 @@ from edge_tracker.video.files import ImageFolder, VideoFile, list_images
 from edge_tracker.video.playback import Playback
 from edge_tracker.video.source import Mode, Source, without_passwords
 
-_KINDS = "/dev/video0, csi://0, rtsp://..., rtp://@:5600, a GStreamer pipeline, a video file or an image folder"
+_KINDS = "/dev/video0, csi://0, rtsp://..., rtp://@:5600, a GStreamer pipeline, a video or a folder"
 
 
 def _kind(name: str) -> str:
@@ -18,7 +18,9 @@ def _kind(name: str) -> str:
         return "camera" if Path(name).is_char_device() else "recording"
     if name.startswith(("/dev/video", "/dev/v4l")):
         present = ", ".join(map(str, sorted(Path("/dev").glob("video*"))))
-        raise InputError(f"camera {name} does not exist: " + (f"try {present}" if present else "plug one in"))
+        raise InputError(
+            f"camera {name} does not exist: " + (f"try {present}" if present else "plug one in")
+        )
     if scheme := re.match("(?i)(csi|rtsp|rtp|udp)[stuh]?://", name):
         return scheme[1].lower().replace("udp", "rtp")
     if re.match(r"\s*\w+(\s*!|\s+[\w-]+\s*=)|\w+src$", name):
@@ -42,7 +44,9 @@ def open_recording(path: Path, frames_per_second: float | None = None) -> ImageF
     if not path.is_dir():
         return VideoFile(path, frames_per_second)
     if not (images := list_images(path)):
-        raise InputError(f"{path} holds no images: give the folder that the frames are in, or a video file")
+        raise InputError(
+            f"{path} holds no images: give the folder that the frames are in, or a video file"
+        )
     return ImageFolder(images, frames_per_second)
 
 
@@ -58,9 +62,13 @@ def open_source(name: str, mode: Mode, live: bool, stop: threading.Event) -> Sou
     from edge_tracker.video.gst_source import PipelineSource
 
     if kind == "pipeline":
-        return PipelineSource(pipelines.from_launch_line(name), "the pipeline", stop, endless=False, paced=live)
+        return PipelineSource(
+            pipelines.from_launch_line(name), "the pipeline", stop, endless=False, paced=live
+        )
     if kind == "rtsp":
         pipeline = pipelines.rtsp(name)
     else:
-        pipeline = {"camera": pipelines.v4l2, "csi": pipelines.csi, "rtp": pipelines.rtp}[kind](name, mode)
+        pipeline = {"camera": pipelines.v4l2, "csi": pipelines.csi, "rtp": pipelines.rtp}[kind](
+            name, mode
+        )
     return PipelineSource(pipeline, without_passwords(name), stop, endless=True)

@@ -26,10 +26,12 @@ _CSI_SIZE = (1280, 720)
 
 
 def from_launch_line(line: str) -> GstObject:
-    """The line gives raw or encoded video. A final appsink, as OpenCV wants, is replaced by ours."""
+    """The line gives raw or encoded video. A final appsink, as OpenCV wants, is dropped."""
     line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
     try:
-        return Gst.parse_launch_full(f"{line} ! decodebin ! {_ENDING}", None, Gst.ParseFlags.FATAL_ERRORS)
+        return Gst.parse_launch_full(
+            f"{line} ! decodebin ! {_ENDING}", None, Gst.ParseFlags.FATAL_ERRORS
+        )
     except GLib.Error as error:
         raise InputError(
             f"cannot build the pipeline ({without_passwords(error.message)}): "
@@ -64,7 +66,8 @@ def csi_launch_line(sensor: int, mode: Mode) -> str:
     rate = Fraction(mode.frames_per_second or USUAL_FRAMES_PER_SECOND).limit_denominator(1001)
     return (
         f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},"
-        f"height={height},framerate={rate.numerator}/{rate.denominator} ! nvvidconv ! video/x-raw,format=NV12"
+        f"height={height},framerate={rate.numerator}/{rate.denominator} ! nvvidconv ! "
+        "video/x-raw,format=NV12"
     )
 
 
@@ -91,9 +94,13 @@ def rtp(url: str, mode: Mode) -> GstObject:
     except ValueError:
         port = None
     if not port:
-        raise InputError(f"{url} names no port to listen on: write rtp://@:5600, or rtp://ADDRESS:5600")
+        raise InputError(
+            f"{url} names no port to listen on: write rtp://@:5600, or rtp://ADDRESS:5600"
+        )
     if (encoding := _RTP_ENCODINGS.get(mode.format or "H264")) is None:
-        raise InputError(f"RTP cannot be read as {mode.format}: use --format {', '.join(_RTP_ENCODINGS)}")
+        raise InputError(
+            f"RTP cannot be read as {mode.format}: use --format {', '.join(_RTP_ENCODINGS)}"
+        )
     caps = f"application/x-rtp,media=video,clock-rate=90000,encoding-name={encoding}"
     # A key frame arrives as a burst, which overflows the default socket buffer.
     line = f"udpsrc name=source buffer-size=2097152 ! {caps} ! rtpjitterbuffer latency={_JITTER_MS}"

@@ -32,16 +32,24 @@ class Recorder:
     def __init__(self, path: Path, first: Frame, frames_per_second: float) -> None:
         self._path = path
         self._size = first.width, first.height
-        self._writer = cv2.VideoWriter(str(path.absolute()), cv2.CAP_FFMPEG, video_codec(path), frames_per_second, self._size)
+        self._writer = cv2.VideoWriter(
+            str(path.absolute()), cv2.CAP_FFMPEG, video_codec(path), frames_per_second, self._size
+        )
         if not self._writer.isOpened():
-            raise InputError(f"cannot record {first.width}x{first.height} video to {path}: try an .avi file")
+            raise InputError(
+                f"cannot record {first.width}x{first.height} video to {path}: try an .avi file"
+            )
         self._encoder = ThreadPoolExecutor(1)
         self._waiting: deque[Future[None]] = deque()
 
     def write(self, frame: Frame, result: Result, dropped_before: int = 0) -> None:
         """Dropped frames are filled with this one, so that the video keeps real time."""
-        picture = sample_bgr(frame, Box(0, 0, frame.width, frame.height), (frame.width, frame.height))
-        self._waiting.append(self._encoder.submit(self._encode, picture, result, 1 + dropped_before))
+        picture = sample_bgr(
+            frame, Box(0, 0, frame.width, frame.height), (frame.width, frame.height)
+        )
+        self._waiting.append(
+            self._encoder.submit(self._encode, picture, result, 1 + dropped_before)
+        )
         if len(self._waiting) > _MOST_WAITING_FRAMES:
             self._waiting.popleft().result()
 
@@ -57,5 +65,10 @@ class Recorder:
         for encoding in self._waiting:
             encoding.result()
         # OpenCV does not report failed writes, so see whether the file opens.
-        if self._waiting and not cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG).isOpened():
-            raise InputError(f"{self._path} was not written whole: check the free space on its disk")
+        if (
+            self._waiting
+            and not cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG).isOpened()
+        ):
+            raise InputError(
+                f"{self._path} was not written whole: check the free space on its disk"
+            )

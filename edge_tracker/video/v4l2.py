@@ -64,5 +64,11 @@ def choose_mode(offered: GstObject, wanted: Mode, label: str) -> GstObject:
     if allowed := [offer for offer in offers if offer.obeys(wanted)]:
         return Gst.Caps.from_string(min(allowed, key=_Offer.drawbacks).caps)
     fastest = {(o.format, o.size): o for o in sorted(offers, key=lambda o: o.frames_per_second)}
-    listed = ", ".join(f"{o.format} {o.size[0]}x{o.size[1]} {o.frames_per_second:.4g} fps" for _, o in sorted(fastest.items()))
-    raise InputError(f"{label} has no such mode: set --format, --size and --fps from {listed or 'another camera'}")
+    listed = ", ".join(
+        f"{o.format} {o.size[0]}x{o.size[1]} {o.frames_per_second:.4g} fps"
+        for _, o in sorted(fastest.items())
+    )
+    raise InputError(
+        f"{label} has no such mode: "
+        f"set --format, --size and --fps from {listed or 'another camera'}"
+    )

@@ -38,7 +38,7 @@ def json_line(row: Row) -> str:
 def _csv_line(row: Row) -> str:
     result = row.result
     start = (row.frame, round(row.time_s, 4), _TARGET_ID, result.state)
-    cells = (*start, *(row.box or [""] * 4), round(result.confidence, 3), " ".join(result.actions))
+    cells = (*start, *(row.box or ("",) * 4), round(result.confidence, 3), " ".join(result.actions))
     return ",".join(map(str, cells)) + "\n"
 
 
@@ -63,7 +63,9 @@ _FORMATS = {
 
 def text_format(path: Path) -> TextFormat:
     if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot tell which format {path} should have: end its name in {', '.join(_FORMATS)}")
+        raise InputError(
+            f"cannot tell which format {path} should have: end its name in {', '.join(_FORMATS)}"
+        )
     return _FORMATS[path.suffix.lower()]
 
 

@@ -33,22 +33,28 @@ def _draw_subject(rng: Generator, library: Library) -> tuple[list[Sighting], flo
         return [Sighting(photo.image, photo.box)] * CLIP_FRAMES, 1.0
     first = subjects.cutout_on_backdrop(rng, library)
     velocity = np.concatenate([rng.laplace(0, 0.12, 2) * first.box[2:], (0, 0)])
-    return [Sighting(first.image, first.box + velocity * i, first.sprite) for i in range(CLIP_FRAMES)], 1.0
+    return [
+        Sighting(first.image, first.box + velocity * i, first.sprite) for i in range(CLIP_FRAMES)
+    ], 1.0
 
 
 def draw_clip(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
-    """Patches (frames, px, px, 3), boxes from the patch's centre in half patches, and visibility."""
+    """Patches (frames, px, px, 3), boxes in half patches from the centre, and visibility."""
     views, change = _draw_subject(rng, library)
     change *= rng.uniform(0.2, 1.6)
     scene_palette = effects.palette(rng)
     distance_scale = rng.uniform(0.3, 0.8) if rng.random() < 0.2 else 1.0
     pose = np.diag(_BOX_PX / views[0].box[2:] * (rng.choice((-1, 1)), 1))
-    drift = effects.linear_map(rng, 0.025 * change, 0.025 * change) * np.exp(rng.normal(0, 0.025 * change))
+    drift = effects.linear_map(rng, 0.025 * change, 0.025 * change) * np.exp(
+        rng.normal(0, 0.025 * change)
+    )
     centre = np.full(2, PATCH_PX / 2)
     obstacle = subjects.draw_obstacle(rng, library) if rng.random() < 0.25 else None
     obstacle_size = _BOX_PX * rng.uniform(0.5, 2.2, 2)
     obstacle_velocity = rng.normal(0, 0.3 * _BOX_PX, 2)
-    obstacle_start = centre + rng.normal(0, 0.4 * _BOX_PX, 2) - obstacle_velocity * rng.uniform(3, 6)
+    obstacle_start = (
+        centre + rng.normal(0, 0.4 * _BOX_PX, 2) - obstacle_velocity * rng.uniform(3, 6)
+    )
     patches, boxes, visible = [], [], []
     for index, view in enumerate(views):
         pose = drift @ pose

@@ -124,4 +124,4 @@ def from_afar(rng: Generator, crop: Image, scale: float) -> Image:
     side = len(crop)
     small = cv2.resize(cv2.blur(crop, (3, 3)), (round(side * scale),) * 2)
     _, packed = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))))
-    return cv2.resize(cv2.imdecode(packed, cv2.IMREAD_COLOR), (side, side))
+    return cv2.resize(np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR)), (side, side))

@@ -25,7 +25,9 @@ def _from_video(rng: Generator, library: Library) -> list[Sighting]:
     gaps_s = rng.normal(size=VIEWS) * (4.0, 0, 0.6, 0.6)
     picks = np.abs(now + (gaps_s * track.frames_per_second).round().astype(int))
     last = len(present) - 1
-    return [subjects.in_video(track, present[np.clip(last - abs(last - i), 0, last)]) for i in picks]
+    return [
+        subjects.in_video(track, present[np.clip(last - abs(last - i), 0, last)]) for i in picks
+    ]
 
 
 def _draw_subject(rng: Generator, library: Library) -> tuple[list[Sighting], list[Image], float]:
@@ -38,8 +40,8 @@ def _draw_subject(rng: Generator, library: Library) -> tuple[list[Sighting], lis
         photo = library.draw_photo(rng)
         alike = library.draw_photo(rng, photo.label)
         lookalikes = [] if alike is photo else [Sighting(alike.image, alike.box).as_sprite()]
-        surroundings = library.draw_photo(rng, photo.label).image if rng.random() < 0.65 else photo.image
-        surroundings = None if surroundings is photo.image else surroundings
+        other = library.draw_photo(rng, photo.label).image
+        surroundings = other if rng.random() < 0.65 and other is not photo.image else None
         return [Sighting(photo.image, photo.box, None, surroundings)] * VIEWS, lookalikes, 1.0
     if kind < 0.80:
         return [subjects.patch_of_photo(rng, library)] * VIEWS, [], 0.6
@@ -78,7 +80,9 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
             linear[0] *= -1
         size = effects.mapped_size(view.box[2:], linear)
         zoom = CROP_PX / search_side(*size) * np.exp(rng.normal(0, 0.25 if hard else 0.14))
-        offset = rng.uniform(-0.38, 0.38, 2) if hard or rng.random() < 0.4 else rng.normal(0, 0.06, 2)
+        offset = (
+            rng.uniform(-0.38, 0.38, 2) if hard or rng.random() < 0.4 else rng.normal(0, 0.06, 2)
+        )
         removed = gone and not elsewhere
         covered = removed and view.sprite is None and rng.random() < 0.6
         if removed and view.sprite is not None:
@@ -97,11 +101,20 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
         if covered:
             backdrop = np.concatenate([_beside(rng, box, 1.6, 1.9) - box[2:] / 2, box[2:]])
             near = rng.random() < 0.5
-            cover = effects.soft_sprite(crop, backdrop) if near else subjects.patch_of_photo(rng, library).as_sprite()
+            cover = (
+                effects.soft_sprite(crop, backdrop)
+                if near
+                else subjects.patch_of_photo(rng, library).as_sprite()
+            )
             effects.paste(crop, cover, box[:2], box[2:] * rng.uniform(1.4, 2.0, 2))
         elif rng.random() < (0.6 if hard else 0.12):
             obstacle_size = box[2:] * rng.uniform(0.4, 1.3, 2)
-            effects.paste(crop, subjects.draw_obstacle(rng, library), _beside(rng, box, 0.3, 0.8), obstacle_size)
+            effects.paste(
+                crop,
+                subjects.draw_obstacle(rng, library),
+                _beside(rng, box, 0.3, 0.8),
+                obstacle_size,
+            )
 
         if warping > 0.5 and rng.random() < 0.6:
             crop, box = effects.bend(rng, crop, box, rng.uniform(0.5, 2.5))

@@ -6,13 +6,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Image = NDArray[np.uint8]
-Array = NDArray[np.float64]
+from edge_tracker.errors import InputError
+from edge_tracker.video.files import list_images
+
+Image = NDArray[Any]  # of uint8, which OpenCV's own annotations do not promise
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Library:
         ]
         self.photos = _read_photos(stills)
         self.cutouts = [
-            cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in sorted(stills.glob("cutouts/*"))
+            _read(path, cv2.IMREAD_UNCHANGED) for path in list_images(stills / "cutouts")
         ]
         self._photos_by_label = defaultdict(list)
         for photo in self.photos:
@@ -67,6 +71,12 @@ class Library:
 
     def draw_cutout(self, rng: np.random.Generator) -> Image:
         return self.cutouts[rng.integers(len(self.cutouts))]
+
+
+def _read(path: Path, flags: int) -> Image:
+    if (image := cv2.imread(str(path), flags)) is None:
+        raise InputError(f"{path} is not a readable image: replace or remove it")
+    return image
 
 
 def _decoded(video: Path, cache: Path) -> Image:
@@ -108,10 +118,12 @@ def _read_photos(stills: Path) -> list[Photo]:
             rows_by_image[row["image"]].append(row)
     photos = []
     for name, rows in rows_by_image.items():
-        image = cv2.imread(str(stills / name))
+        image = _read(stills / name, cv2.IMREAD_COLOR)
         for row in rows:
             box = np.array([float(row[key]) for key in "xywh"])
-            # An object that fills its photo is found by the padding around it, which teaches little.
+            # An object that fills its photo is given away by the padding around it.
             roomy = box[2] * box[3] < 0.25 * image.shape[0] * image.shape[1]
-            photos.append(Photo(image, box, row["label"], len(rows) ** -0.3 * (1 if roomy else 0.4)))
+            photos.append(
+                Photo(image, box, row["label"], len(rows) ** -0.3 * (1 if roomy else 0.4))
+            )
     return photos

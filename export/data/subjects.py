@@ -22,8 +22,10 @@ class Sighting:
         """A crop with the object at `centre_px`, seen through `linear`."""
         crop = effects.warp(self.image, self.box[:2] + self.box[2:] / 2, linear, centre_px, side_px)
         if self.surroundings is not None:
-            corners = self.image.shape[1::-1] * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-            outline = (corners * 0.98 + corners[2] * 0.01 - self.box[:2] - self.box[2:] / 2) @ linear.T + centre_px
+            corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * self.image.shape[1::-1]
+            outline = (
+                corners * 0.98 + corners[2] * 0.01 - self.box[:2] - self.box[2:] / 2
+            ) @ linear.T + centre_px
             crop = effects.surround(crop, outline, self.surroundings, centre_px)
         self.paste_sprite(crop, linear, centre_px)
         return crop
@@ -34,7 +36,9 @@ class Sighting:
             sprite_linear = linear * (self.box[2:] / sprite_size)
             side = int(np.max(np.abs(linear) @ self.box[2:])) + 2
             corner = np.floor(centre_px - side / 2)
-            posed = effects.warp(self.sprite, sprite_size / 2, sprite_linear, centre_px - corner, side)
+            posed = effects.warp(
+                self.sprite, sprite_size / 2, sprite_linear, centre_px - corner, side
+            )
             effects.paste(crop, posed, corner + side / 2, np.full(2, side))
 
     def as_sprite(self) -> Image:
@@ -64,7 +68,9 @@ def cutout_on_backdrop(rng: Generator, library: Library) -> Sighting:
         backdrop = frames[rng.integers(len(frames))]
     else:
         backdrop = library.draw_photo(rng).image
-    return Sighting(backdrop, _random_place(rng, backdrop, sprite.shape[1] / sprite.shape[0]), sprite)
+    return Sighting(
+        backdrop, _random_place(rng, backdrop, sprite.shape[1] / sprite.shape[0]), sprite
+    )
 
 
 def patch_of_photo(rng: Generator, library: Library) -> Sighting:
@@ -76,4 +82,6 @@ def patch_of_photo(rng: Generator, library: Library) -> Sighting:
 
 def draw_obstacle(rng: Generator, library: Library) -> Image:
     """A sprite to put in the object's way."""
-    return library.draw_cutout(rng) if rng.random() < 0.5 else patch_of_photo(rng, library).as_sprite()
+    return (
+        library.draw_cutout(rng) if rng.random() < 0.5 else patch_of_photo(rng, library).as_sprite()
+    )

@@ -43,7 +43,9 @@ class Actor(nn.Module):
         self.register_buffer("places", places / places.square().mean(), persistent=False)
         self.register_buffer("limits", limits, persistent=False)
 
-    def forward(self, previous: Tensor, features: Tensor, lstm_state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, previous: Tensor, features: Tensor, lstm_state: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The action, in box sizes, and the next LSTM state (batch, 2 * LSTM_UNITS).
 
         Each cell's motion is read off its matches, so the LSTM only has to learn corrections.
@@ -63,4 +65,6 @@ class Actor(nn.Module):
         summary = torch.cat([F.relu(self.describe_cell(cells)).flatten(1), consensus[:, 0]], 1)
         hidden, cell = self.lstm(F.relu(self.summarise(summary)), lstm_state.chunk(2, 1))
         action = torch.cat([shift, stretch], 2)[:, 0] + 0.2 * self.correction(hidden)
-        return torch.maximum(torch.minimum(action, self.limits), -self.limits), torch.cat([hidden, cell], 1)
+        return torch.maximum(torch.minimum(action, self.limits), -self.limits), torch.cat(
+            [hidden, cell], 1
+        )

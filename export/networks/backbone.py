@@ -71,7 +71,9 @@ class Backbone(nn.Module):
         for conv, name in zip(convs, _hub_layer_names(), strict=True):
             filters = hub[f"{name}.conv.weight" if name else "conv_stem.weight"]
             norm = f"{name}.bn" if name.count(".") == 3 else f"{name}.bn1".lstrip(".")
-            scale = hub[f"{norm}.weight"] * (hub[f"{norm}.running_var"] + _BATCH_NORM_EPSILON) ** -0.5
+            scale = (
+                hub[f"{norm}.weight"] * (hub[f"{norm}.running_var"] + _BATCH_NORM_EPSILON) ** -0.5
+            )
             filters = filters * scale.view(-1, 1, 1, 1)
             bias = hub[f"{norm}.bias"] - hub[f"{norm}.running_mean"] * scale
             if not name:

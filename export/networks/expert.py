@@ -47,7 +47,7 @@ def _as_maps(cells: Tensor) -> Tensor:
 
 
 def cell_centres(like: Tensor) -> Tensor:
-    """Where each row or column of the grid looks. Padded stride-2 layers centre cell i on pixel 16i."""
+    """Where each row or column looks. Padded stride-2 layers centre cell i on pixel 16i."""
     return ((torch.arange(GRID, device=like.device) * 16 + 0.5) / CROP_PX - 0.5).to(like.dtype)
 
 
@@ -125,7 +125,9 @@ class Expert(nn.Module):
         recalled = attention @ (templates + self.token_places)
         agreement = recalled * features.keys * (CHANNELS / 2)
         evidence = torch.cat([features.appearance, similarity * 3, agreement], 2)
-        fused = self.fuse(_as_maps(evidence)) + self.fuse_ridge(ridge_scores.view(-1, 1, GRID, GRID))
+        fused = self.fuse(_as_maps(evidence)) + self.fuse_ridge(
+            ridge_scores.view(-1, 1, GRID, GRID)
+        )
         return self.predict(self.head(fused))
 
 
@@ -133,5 +135,7 @@ def decode(raw: Tensor) -> tuple[Tensor, Tensor]:
     """Each cell's logit of the IoU it expects (batch, cells) and its box (batch, cells, 4)."""
     centres = cell_centres(raw)
     grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"))
-    boxes = torch.cat([grid + raw[:, 1:3] / GRID, USUAL_SIZE * (raw[:, 3:] / 2).clamp(-4, 2).exp()], 1)
+    boxes = torch.cat(
+        [grid + raw[:, 1:3] / GRID, USUAL_SIZE * (raw[:, 3:] / 2).clamp(-4, 2).exp()], 1
+    )
     return raw[:, 0].flatten(1), _as_cells(boxes)

@@ -39,7 +39,9 @@ class Observation(nn.Module):
         shifts = (square_of_offsets(2 * REACH_CELLS + 1) @ row_by_row).long()
         own_row = torch.arange(BOX_CELLS) * GRID**2
         self.register_buffer("box_cells", box_cells, persistent=False)
-        self.register_buffer("shifted_cells", ((own_row + box_cells)[:, None] + shifts).flatten(), persistent=False)
+        self.register_buffer(
+            "shifted_cells", ((own_row + box_cells)[:, None] + shifts).flatten(), persistent=False
+        )
 
     def forward(self, crops: Tensor) -> Tensor:
         """Unit-length features: batch, GRID * GRID, CHANNELS."""

@@ -64,7 +64,9 @@ def _follow(
         previous = observation.inside_box(features)
 
 
-def actor_losses(actor: Actor, patches: Tensor, truth: Tensor, visible: Tensor) -> dict[str, Tensor]:
+def actor_losses(
+    actor: Actor, patches: Tensor, truth: Tensor, visible: Tensor
+) -> dict[str, Tensor]:
     """Takes a batch of `draw_clip`'s clips."""
     steps = 2 if torch.rand(()) < 0.15 else 1
     losses, overlaps = [], []
@@ -103,6 +105,8 @@ def policy_losses(
         labels.append(best_actions(ious[number], ious[number + (attempt.step < MOST_STEPS)]))
     all_logits, all_labels = torch.cat(logits), torch.cat(labels)
     choice = F.cross_entropy(all_logits[:, :-1], all_labels)
-    holding = F.binary_cross_entropy_with_logits(all_logits[:, -1], (torch.cat(ious) >= 0.5).float())
+    holding = F.binary_cross_entropy_with_logits(
+        all_logits[:, -1], (torch.cat(ious) >= 0.5).float()
+    )
     agreement = (all_logits[:, :-1].argmax(1) == all_labels).float().mean()
     return {"loss": choice + holding, "choice": choice, "holding": holding, "agreement": agreement}

@@ -18,13 +18,17 @@ _NEGATIVE_CELLS = 1.3
 def _jitter(boxes: Tensor, strength: Tensor | float) -> Tensor:
     """Remembered boxes come from the tracker or a hurried operator, so they are never exact."""
     noise = torch.randn_like(boxes) * strength
-    return torch.cat([boxes[:, :2] + noise[:, :2] * boxes[:, 2:], boxes[:, 2:] * (1.3 * noise[:, 2:]).exp()], 1)
+    return torch.cat(
+        [boxes[:, :2] + noise[:, :2] * boxes[:, 2:], boxes[:, 2:] * (1.3 * noise[:, 2:]).exp()], 1
+    )
 
 
 def _ridge_scores(ridge: Tensor, boxes: Tensor, drifted: Tensor) -> Tensor:
     """Fit the classifier to two views and score the others, in the dual form: it is the smaller."""
     samples = net.ridge_samples(ridge).unflatten(0, (-1, VIEWS)).unbind(1)
-    exact, rough = (net.ridge_labels(b).unflatten(0, (-1, VIEWS)).unbind(1) for b in (boxes, drifted))
+    exact, rough = (
+        net.ridge_labels(b).unflatten(0, (-1, VIEWS)).unbind(1) for b in (boxes, drifted)
+    )
     penalty = 2 * net.RIDGE_PENALTY * torch.eye(2 * net.GRID**2, device=ridge.device)
     weights = {}
     for one, other in sorted(set(zip(_FIRST, _RECENT, strict=True))):
@@ -41,7 +45,9 @@ def _predict(expert: net.Expert, crops: Tensor, boxes: Tensor) -> tuple[Tensor, 
     features = expert.embed(crops.permute(0, 3, 1, 2).bfloat16().sub_(127.5).div_(127.5))
     # Often far off: a head that trusts the recent view would confirm its own mistakes.
     drifted = _jitter(boxes, 0.05 + 0.35 * torch.rand_like(boxes[:, :1]) ** 3)
-    first = net.read_template(features.keys, _jitter(boxes, 0.02)).unflatten(0, (-1, VIEWS))[:, _FIRST]
+    first = net.read_template(features.keys, _jitter(boxes, 0.02)).unflatten(0, (-1, VIEWS))[
+        :, _FIRST
+    ]
     recent = net.read_template(features.keys, drifted).unflatten(0, (-1, VIEWS))[:, _RECENT]
     chance = torch.rand(*first.shape[:2], 1, 1, device=crops.device)
     # A recent template may be the first one still, or have slipped onto something else.
@@ -51,7 +57,9 @@ def _predict(expert: net.Expert, crops: Tensor, boxes: Tensor) -> tuple[Tensor, 
     return expert.locate(features, templates, ridge_scores).float(), ridge_scores.float()
 
 
-def expert_losses(expert: net.Expert, crops: Tensor, boxes: Tensor, shown: Tensor) -> dict[str, Tensor]:
+def expert_losses(
+    expert: net.Expert, crops: Tensor, boxes: Tensor, shown: Tensor
+) -> dict[str, Tensor]:
     """Takes a batch of `draw_group`'s groups."""
     crops, boxes, shown = crops.flatten(0, 1), boxes.flatten(0, 1).float(), shown.view(-1, 1)
     with torch.autocast(crops.device.type, torch.bfloat16):
@@ -78,4 +86,11 @@ def expert_losses(expert: net.Expert, crops: Tensor, boxes: Tensor, shown: Tenso
     ridge = torch.where(closeness > 0.05, residuals, residuals.relu()).square().sum(1).mean()
     best_iou = (iou.gather(1, logits.argmax(1, keepdim=True)) * shown).sum() / shown.sum()
     loss = quality + 0.3 * ranking + 3 * box + 0.5 * ridge
-    return {"loss": loss, "quality": quality, "ranking": ranking, "box": box, "ridge": ridge, "iou": best_iou}
+    return {
+        "loss": loss,
+        "quality": quality,
+        "ranking": ranking,
+        "box": box,
+        "ridge": ridge,
+        "iou": best_iou,
+    }

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -38,19 +39,32 @@ class _Examples(Dataset[tuple[np.ndarray, ...]]):
 def _optimisers(network: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
     """Muon for filter matrices, which learns more from each example; AdamW for the rest."""
     dense = {m.direction for m in network.modules() if isinstance(m, Conv) and m.groups == 1}
-    matrices, others = [], []
+    matrices: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
             share = _BACKBONE_RATE_SHARE if name.startswith("backbone") else 1.0
             group = {"params": [parameter], "lr": rate * share, "peak_lr": rate * share}
-            (matrices if parameter in dense and min(parameter.shape) >= 16 else others).append(group)
+            (matrices if parameter in dense and min(parameter.shape) >= 16 else others).append(
+                group
+            )
     adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
     if not matrices:
         return [adam]
     return [torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"), adam]
 
 
-def fit(network: nn.Module, draw: DrawExample, objective: Objective, *, steps: int, batch: int, rate: float, workers: int, checkpoint: Path) -> None:
+def fit(
+    network: nn.Module,
+    draw: DrawExample,
+    objective: Objective,
+    *,
+    steps: int,
+    batch: int,
+    rate: float,
+    workers: int,
+    checkpoint: Path,
+) -> None:
     """Train to `steps`, carrying on from `checkpoint` if it exists.
 
     The checkpoint's "weights" are a running average, so they are fit for export at any time.
@@ -68,7 +82,9 @@ def fit(network: nn.Module, draw: DrawExample, objective: Objective, *, steps: i
 
     figures = defaultdict(list)
     device = next(network.parameters()).device
-    batches = DataLoader(_Examples(draw), batch, sampler=range(done * batch, steps * batch), num_workers=workers)
+    batches = DataLoader(
+        _Examples(draw), batch, sampler=range(done * batch, steps * batch), num_workers=workers
+    )
     progress = tqdm(batches, desc=checkpoint.stem, initial=done, total=steps, mininterval=5)
     for step, examples in enumerate(progress, done + 1):
         outcome = objective(*(part.to(device) for part in examples))
@@ -82,7 +98,9 @@ def fit(network: nn.Module, draw: DrawExample, objective: Objective, *, steps: i
             optimiser.step()
         if step % _AVERAGE_EVERY_STEPS == 0:
             with torch.no_grad():
-                for averaged, latest in zip(average.parameters(), network.parameters(), strict=True):
+                for averaged, latest in zip(
+                    average.parameters(), network.parameters(), strict=True
+                ):
                     averaged.lerp_(latest, min(1.0, max(0.01, 50 / step)))
         for name, value in outcome.items():
             figures[name].append(value.item())

@@ -9,7 +9,7 @@ CURE = "see docs/tensorrt.md, or use the cpu backend"
 
 
 class CudaApi:
-    """`cuda.bindings.driver` or `.nvrtc`, whose calls raise on failure and return only their values."""
+    """`cuda.bindings.driver` or `.nvrtc`, with calls that raise in place of a status."""
 
     def __init__(self, name: str) -> None:
         try:

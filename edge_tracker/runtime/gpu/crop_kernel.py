@@ -15,7 +15,13 @@ SOURCE = Path(__file__).with_name("crop.cu")
 DEFINITIONS = (f"-DPADDING={PADDING}", f"-DWIDEST_TAP_PX={WIDEST_TAP_PX}f")
 
 _THREADS_PER_BLOCK = 128
-_PARAMETER_TYPES = (*[ctypes.c_void_p] * 3, ctypes.c_int, ctypes.c_int, ctypes.c_float, ctypes.c_int)
+_PARAMETER_TYPES = (
+    *[ctypes.c_void_p] * 3,
+    ctypes.c_int,
+    ctypes.c_int,
+    ctypes.c_float,
+    ctypes.c_int,
+)
 
 
 @functools.cache
@@ -49,5 +55,10 @@ class CropKernel:
         """`frame`, `box` and `into` are device addresses, and `shape` is that of `into`."""
         height, width = shape[2:]
         grid = (-(-width * height // _THREADS_PER_BLOCK), 1, 1)
-        parameters = (frame, box, into, width, height, step.context, step.most_taps), _PARAMETER_TYPES
-        self._device.cuda.cuLaunchKernel(self._function, *grid, _THREADS_PER_BLOCK, 1, 1, 0, self._device.stream, parameters, 0)
+        parameters = (
+            (frame, box, into, width, height, step.context, step.most_taps),
+            _PARAMETER_TYPES,
+        )
+        self._device.cuda.cuLaunchKernel(
+            self._function, *grid, _THREADS_PER_BLOCK, 1, 1, 0, self._device.stream, parameters, 0
+        )

@@ -31,7 +31,7 @@ def _release(cuda: CudaApi, context: Any, handle: Any, resources: ExitStack) -> 
 class Device:
     """The first visible GPU. Make every call inside `with device:`, on any thread.
 
-    It uses the primary context, which TensorRT, torch and CuPy share, so their pointers are valid here.
+    It uses the primary context, as TensorRT, torch and CuPy do, so their pointers are valid.
     """
 
     def __init__(self) -> None:
@@ -40,15 +40,21 @@ class Device:
         handle = cuda.cuDeviceGet(0)
         self.name: str = cuda.cuDeviceGetName(256, handle).split(b"\0")[0].decode()
         attribute = cuda.module.CUdevice_attribute
-        major = cuda.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle)
-        minor = cuda.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle)
+        major = cuda.cuDeviceGetAttribute(
+            attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle
+        )
+        minor = cuda.cuDeviceGetAttribute(
+            attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle
+        )
         self.architecture = f"sm_{major}{minor}"
         self._context = cuda.cuDevicePrimaryCtxRetain(handle)
         # Released in reverse order when this object is collected. Callbacks must not refer to it.
         self.resources = ExitStack()
         weakref.finalize(self, _release, cuda, self._context, handle, self.resources)
         with self:
-            self.stream = cuda.cuStreamCreate(int(cuda.module.CUstream_flags.CU_STREAM_NON_BLOCKING))
+            self.stream = cuda.cuStreamCreate(
+                int(cuda.module.CUstream_flags.CU_STREAM_NON_BLOCKING)
+            )
             self.resources.callback(cuda.cuStreamDestroy, self.stream)
             self._event = cuda.cuEventCreate(int(cuda.module.CUevent_flags.CU_EVENT_DISABLE_TIMING))
             self.resources.callback(cuda.cuEventDestroy, self._event)
@@ -71,7 +77,7 @@ class Device:
         address = int(self.cuda.cuMemHostAlloc(size_bytes, 0))
         self.resources.callback(self.cuda.cuMemFreeHost, address)
         ctypes.memset(address, 0, size_bytes)
-        return np.frombuffer((ctypes.c_ubyte * size_bytes).from_address(address), np.uint8)
+        return np.ctypeslib.as_array((ctypes.c_ubyte * size_bytes).from_address(address))
 
     def upload(self, address: int, pinned: NDArray[Any]) -> None:
         self.cuda.cuMemcpyHtoDAsync(address, pinned.ctypes.data, pinned.nbytes, self.stream)
@@ -83,7 +89,7 @@ class Device:
         self.cuda.cuMemcpyDtoDAsync(into, source, size_bytes, self.stream)
 
     def run_after(self, other_stream: int) -> None:
-        """Order our later work after all that is queued on another stream. The host does not wait."""
+        """Order our later work after all that is queued on another stream, without blocking."""
         self.cuda.cuEventRecord(self._event, other_stream)
         self.cuda.cuStreamWaitEvent(self.stream, self._event, 0)
 
@@ -93,7 +99,9 @@ class Device:
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
         """Returns a function that queues the same work as `enqueue`, in one launch if it can."""
         cuda = self.cuda
-        cuda.cuStreamBeginCapture(self.stream, cuda.module.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+        cuda.cuStreamBeginCapture(
+            self.stream, cuda.module.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        )
         try:
             try:
                 enqueue()

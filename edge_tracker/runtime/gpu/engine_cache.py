@@ -28,10 +28,16 @@ def default_folder() -> Path:
 
 
 class EngineCache:
-    def __init__(self, tensorrt: Any, models: Models, device: Device | None, folder: Path | None = None) -> None:
+    def __init__(
+        self, tensorrt: Any, models: Models, device: Device | None, folder: Path | None = None
+    ) -> None:
         self._tensorrt, self._models = tensorrt, models
         self._folder = folder or default_folder()
-        gpu = "any" if device is None or is_portable(tensorrt) else f"{device.name}-{device.architecture}"
+        gpu = (
+            "any"
+            if device is None or is_portable(tensorrt)
+            else f"{device.name}-{device.architecture}"
+        )
         self._target = re.sub(r"[^\w.]+", "-", f"{tensorrt.__name__}-{tensorrt.__version__}-{gpu}")
 
     def path(self, network: str) -> Path:

@@ -19,7 +19,9 @@ def _logger(tensorrt: Any) -> Any:
 def build_plan(tensorrt: Any, model: bytes, name: str) -> bytes:
     """Strongly typed: each layer has the precision that the ONNX file gives it."""
     builder = tensorrt.Builder(_logger(tensorrt))
-    network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    network = builder.create_network(
+        1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
+    )
     parser = tensorrt.OnnxParser(network, _logger(tensorrt))
     if not parser.parse(model):
         raise BackendError(f"TensorRT cannot read the {name} ({parser.get_error(0).desc()})", CURE)

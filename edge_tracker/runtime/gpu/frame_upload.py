@@ -45,7 +45,9 @@ class FrameUpload:
 
     def show(self, frame: Frame, reach: Box) -> None:
         """Describe this frame to the next launch. Earlier work must have finished."""
-        planes = list(map(self._in_place, frame.planes)) if frame.on_gpu else self._staged(frame, reach)
+        planes = (
+            list(map(self._in_place, frame.planes)) if frame.on_gpu else self._staged(frame, reach)
+        )
         channels = []
         for index, value in frame.layout.channels:
             plane, layout = planes[index], frame.layout.planes[index]
@@ -57,15 +59,18 @@ class FrameUpload:
 
     def _in_place(self, plane: Pixels) -> _DevicePlane:
         interface = plane.__cuda_array_interface__
-        # An array that names no stream, as torch's do not, is taken to be written on the default one.
+        # torch's arrays name no stream, and are usually written on the default one.
         self._device.run_after(interface.get("stream") or _DEFAULT_STREAM)
         shape = tuple(interface["shape"])
         packed = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
         return _DevicePlane(interface["data"][0], interface.get("strides") or packed, 0, 0, shape)
 
     def _staged(self, frame: Frame, reach: Box) -> list[_DevicePlane]:
-        """The GPU cannot read pageable memory, so the part within reach goes through a pinned buffer."""
-        parts = [plane_part(*plane, reach) for plane in zip(frame.planes, frame.layout.planes, strict=True)]
+        """The GPU cannot read pageable memory, so the part in reach goes up through pinned memory."""
+        parts = [
+            plane_part(*plane, reach)
+            for plane in zip(frame.planes, frame.layout.planes, strict=True)
+        ]
         needed_bytes = sum(part.size for part, _, _ in parts)
         if needed_bytes > len(self._staging):
             # Doubling bounds what the outgrown buffers hold until the device is released.
@@ -74,7 +79,9 @@ class FrameUpload:
         for part, left, top in parts:
             staged = self._staging[offset : offset + part.size].reshape(part.shape)
             staged[...] = part
-            planes.append(_DevicePlane(self._staged_address + offset, staged.strides, left, top, part.shape))
+            planes.append(
+                _DevicePlane(self._staged_address + offset, staged.strides, left, top, part.shape)
+            )
             offset += part.size
         self._device.upload(self._staged_address, self._staging[:offset])
         return planes

@@ -37,7 +37,9 @@ class GpuRuntime:
                 name: device.allocate_pinned(4 * math.prod(shape)).view(np.float32).reshape(shape)
                 for name, shape in models.tensor_shapes.items()
             }
-            self._addresses = {name: device.allocate(tensor.nbytes) for name, tensor in self.host.items()}
+            self._addresses = {
+                name: device.allocate(tensor.nbytes) for name, tensor in self.host.items()
+            }
             cache = EngineCache(tensorrt, models, device)
             self._engines = {name: self._load(tensorrt, cache, name) for name in models.networks}
             for engine in self._engines.values():
@@ -54,7 +56,9 @@ class GpuRuntime:
         try:
             cache.store(name, plan)
         except OSError as error:
-            _log.warning("the engine will be built again next time, since it cannot be kept: %s", error)
+            _log.warning(
+                "the engine will be built again next time, since it cannot be kept: %s", error
+            )
         return Engine(tensorrt, plan, name, self._addresses)
 
     def prepare(self, program: Program) -> Runner:
@@ -77,7 +81,7 @@ class GpuRuntime:
                 if has_crops:
                     upload.show(frame, reach)
                 launch()
-                # Even with nothing to return: the caller may now reuse the frame and the host tensors.
+                # Even with nothing to return: the caller is about to reuse the frame and tensors.
                 device.wait()
 
         return run
@@ -88,5 +92,10 @@ class GpuRuntime:
             places = self._frame.address, addresses[step.box], addresses[step.into]
             return partial(self._kernel.enqueue, step, *places, self.host[step.into].shape)
         if isinstance(step, Copy):
-            return partial(self._device.copy, addresses[step.into], addresses[step.source], self.host[step.into].nbytes)
+            return partial(
+                self._device.copy,
+                addresses[step.into],
+                addresses[step.source],
+                self.host[step.into].nbytes,
+            )
         return partial(self._engines[step.network].enqueue, int(self._device.stream))

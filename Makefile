@@ -1,0 +1,37 @@
+# The system's Python, which is the one that GStreamer and JetPack's TensorRT are built for.
+PYTHON ?= /usr/bin/python3
+BIN := .venv/bin
+
+RUN_PACKAGES := python3-venv python3-dev gcc pkg-config libgirepository1.0-dev libcairo2-dev \
+	gir1.2-gst-plugins-base-1.0 gstreamer1.0-tools gstreamer1.0-plugins-base \
+	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav
+TEST_PACKAGES := g++ gir1.2-gst-rtsp-server-1.0 gstreamer1.0-plugins-ugly
+
+# A Jetson has TensorRT only as a system package.
+VENV_OPTIONS := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
+
+.PHONY: demo setup test lint
+
+demo: setup
+	$(BIN)/edge-track demo
+
+setup: .venv/.run
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/.run: pyproject.toml Makefile
+	scripts/install-system-packages $(RUN_PACKAGES)
+	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
+	$(BIN)/pip install --quiet --editable '.[gstreamer]'
+	touch $@
+
+.venv/.test: .venv/.run
+	scripts/install-system-packages $(TEST_PACKAGES)
+	$(BIN)/pip install --quiet --editable '.[train,test]'
+	touch $@

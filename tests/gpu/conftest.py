@@ -1,0 +1,66 @@
+"""A test that takes `gpu` runs on the stand-in, and again on a real GPU where there is one."""
+
+import gc
+
+import pytest
+
+from edge_tracker import BackendError
+from edge_tracker.runtime.gpu import engine_cache
+from edge_tracker.runtime.gpu.bindings import import_tensorrt
+from edge_tracker.runtime.gpu.device import Device
+from tests.gpu.fake_cuda import FakeDriver, compile_kernel_for_cpu
+
+
+@pytest.fixture(scope="session")
+def cpu_kernel(tmp_path_factory):
+    return compile_kernel_for_cpu(tmp_path_factory.mktemp("kernel"))
+
+
+@pytest.fixture
+def fake_driver(cpu_kernel, monkeypatch):
+    yield FakeDriver(cpu_kernel, monkeypatch)
+    gc.collect()
+
+
+@pytest.fixture
+def fake_tensorrt(fake_driver, monkeypatch, tmp_path):
+    tensorrt = pytest.importorskip("tensorrt_rtx", reason="TensorRT for RTX has no wheel for Arm")
+    from tests.gpu.fake_tensorrt import FakeTensorRt
+
+    fake, build_plan = FakeTensorRt(fake_driver), engine_cache.build_plan
+
+    def build_and_remember(tensorrt, model, name):
+        plan = build_plan(tensorrt, model, name)
+        fake.models_by_plan[plan] = model
+        fake_driver.calls["builds"] += 1
+        return plan
+
+    monkeypatch.setattr(engine_cache, "build_plan", build_and_remember)
+    monkeypatch.setattr("edge_tracker.runtime.gpu.loop.import_tensorrt", lambda: tensorrt)
+    monkeypatch.setattr(tensorrt, "Runtime", lambda logger: fake)
+    monkeypatch.setenv("EDGE_TRACK_ENGINES", str(tmp_path / "engines"))
+    return fake
+
+
+def _skip_without(requirement):
+    try:
+        requirement()
+    except BackendError as error:
+        pytest.skip(error.cause)
+
+
+@pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)])
+def gpu(request):
+    if request.param == "real":
+        _skip_without(Device)
+    else:
+        request.getfixturevalue("fake_driver")
+    return request.param
+
+
+@pytest.fixture
+def gpu_with_tensorrt(gpu, request):
+    if gpu == "real":
+        _skip_without(import_tensorrt)
+    else:
+        request.getfixturevalue("fake_tensorrt")

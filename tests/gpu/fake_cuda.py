@@ -1,0 +1,248 @@
+"""A stand-in for the CUDA driver that is strict about what the real one is strict about.
+
+"Device" memory is host memory, queued work only happens when the stream is waited for, and the
+crop kernel is its real source, compiled for the CPU. It says nothing about speed.
+"""
+
+import ctypes
+import inspect
+import itertools
+import subprocess
+from collections import Counter
+
+from cuda.bindings import driver
+
+from edge_tracker.runtime.gpu import crop_kernel
+
+_CUDA_AS_CPP = """
+#include <cmath>
+#define __device__
+#define __global__
+struct { int x; } blockIdx, blockDim, threadIdx;
+#include "crop.cu"
+extern "C" void launch(int blocks, int threads, const Frame *frame, const float *box, float *planes,
+                       int width, int height, float context, int most_taps) {
+    blockDim.x = threads;
+    for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
+        for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
+            crop(frame, box, planes, width, height, context, most_taps);
+}
+"""
+_NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxPush")
+_FORBIDDEN_IN_CAPTURE = ("cuMemAlloc", "cuMemHostAlloc", "cuStreamSynchronize", "cuGraphLaunch")
+
+
+def compile_kernel_for_cpu(folder):
+    library = folder / "crop.so"
+    options = [
+        "-O2",
+        "-shared",
+        "-fPIC",
+        "-Wall",
+        "-Werror",
+        "-I",
+        crop_kernel.SOURCE.parent,
+        *crop_kernel.DEFINITIONS,
+    ]
+    subprocess.run(
+        ["g++", *options, "-x", "c++", "-", "-o", library],
+        input=_CUDA_AS_CPP,
+        text=True,
+        check=True,
+    )
+    return ctypes.CDLL(str(library))
+
+
+def has_real_driver():
+    try:
+        driver.cuDriverGetVersion()
+    except RuntimeError:
+        return False
+    return True
+
+
+class Failure(Exception):
+    """Becomes the call's status."""
+
+
+class FakeDriver:
+    def __init__(self, kernel, monkeypatch):
+        self.kernel = kernel
+        self.calls = Counter()
+        self.device_memory, self.pinned_memory, self.handles = {}, {}, {}
+        self.queue, self.capturing, self.capture_spoiled = [], None, False
+        self.context_depth = self.context_users = 0
+        self.downloaded_bytes = self.uploaded_bytes = 0
+        self.awaited_streams = []
+        self._numbers = itertools.count(1000)
+        self._may_call_real = not has_real_driver()
+        for name in dir(self):
+            if name.startswith("cu"):
+                monkeypatch.setattr(driver, name, self._held_to(getattr(driver, name), name))
+
+    def _held_to(self, real, name):
+        signature, converted = inspect.signature(real), set()
+
+        def call(*arguments):
+            signature.bind(*arguments)
+            types = tuple(map(type, arguments))
+            if self._may_call_real and types not in converted:
+                # The real binding converts its arguments to C before it misses the driver.
+                try:
+                    real(*arguments)
+                except RuntimeError:
+                    converted.add(types)
+            assert self.context_depth or name.startswith(_NEED_NO_CONTEXT), (
+                f"{name} needs a context"
+            )
+            assert self.capturing is None or name not in _FORBIDDEN_IN_CAPTURE, (
+                f"{name} in a capture"
+            )
+            self.calls[name] += 1
+            try:
+                value = getattr(self, name)(*arguments)
+            except Failure as failure:
+                return failure.args[0], None
+            return (driver.CUresult.CUDA_SUCCESS,) + (() if value is None else (value,))
+
+        return call
+
+    def _create(self, kind, content=None):
+        number = next(self._numbers)
+        self.handles[number] = kind, content
+        return kind(number)
+
+    def _content(self, kind, handle):
+        assert self.handles[int(handle)][0] is kind
+        return self.handles[int(handle)][1]
+
+    def _destroy(self, handle):
+        del self.handles[int(handle)]
+
+    cuStreamDestroy = cuEventDestroy = cuGraphDestroy = cuGraphExecDestroy = cuModuleUnload = (
+        _destroy
+    )
+
+    def _allocate(self, memory, size):
+        block = ctypes.create_string_buffer(b"\xff" * size, size)  # NaN until written
+        memory[ctypes.addressof(block)] = block
+        return ctypes.addressof(block)
+
+    def check_inside(self, memory, address, size):
+        assert any(start <= address <= start + len(block) - size for start, block in memory.items())
+
+    def enqueue(self, stream, work):
+        self._content(driver.CUstream, stream)
+        (self.queue if self.capturing is None else self.capturing).append(work)
+
+    def cuInit(self, flags):
+        assert flags == 0
+
+    def cuDeviceGet(self, ordinal):
+        return driver.CUdevice(ordinal)
+
+    def cuDeviceGetName(self, length, device):
+        return b"Stand-in GPU\0".ljust(length)
+
+    def cuDeviceGetAttribute(self, attribute, device):
+        return {"MAJOR": 8, "MINOR": 7}[
+            attribute.name.removeprefix("CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_")
+        ]
+
+    def cuDevicePrimaryCtxRetain(self, device):
+        self.context_users += 1
+        return driver.CUcontext(1)
+
+    def cuDevicePrimaryCtxRelease(self, device):
+        self.context_users -= 1
+
+    def cuCtxPushCurrent(self, context):
+        self.context_depth += 1
+
+    def cuCtxPopCurrent(self):
+        self.context_depth -= 1
+        return driver.CUcontext(1)
+
+    def cuStreamCreate(self, flags):
+        return self._create(driver.CUstream)
+
+    def cuEventCreate(self, flags):
+        return self._create(driver.CUevent, [])
+
+    def cuEventRecord(self, event, stream):
+        self._content(driver.CUevent, event)[:] = [int(stream)]
+
+    def cuStreamWaitEvent(self, stream, event, flags):
+        self.awaited_streams += self._content(driver.CUevent, event)
+
+    def cuStreamSynchronize(self, stream):
+        self._content(driver.CUstream, stream)
+        while self.queue:
+            self.queue.pop(0)()
+
+    def cuMemAlloc(self, size):
+        return driver.CUdeviceptr(self._allocate(self.device_memory, size))
+
+    def cuMemFree(self, address):
+        del self.device_memory[int(address)]
+
+    def cuMemHostAlloc(self, size, flags):
+        return self._allocate(self.pinned_memory, size)
+
+    def cuMemFreeHost(self, address):
+        del self.pinned_memory[address]
+
+    def cuMemsetD8Async(self, address, value, size, stream):
+        self.check_inside(self.device_memory, address, size)
+        self.enqueue(stream, lambda: ctypes.memset(address, value, size))
+
+    def _copy(self, into_memory, source_memory, into, source, size, stream):
+        self.check_inside(into_memory, into, size)
+        self.check_inside(source_memory, source, size)
+
+        def work():
+            self.downloaded_bytes += size * (into_memory is self.pinned_memory)
+            self.uploaded_bytes += size * (source_memory is self.pinned_memory)
+            ctypes.memmove(into, source, size)
+
+        self.enqueue(stream, work)
+
+    def cuMemcpyHtoDAsync(self, *arguments):
+        self._copy(self.device_memory, self.pinned_memory, *arguments)
+
+    def cuMemcpyDtoHAsync(self, *arguments):
+        self._copy(self.pinned_memory, self.device_memory, *arguments)
+
+    def cuMemcpyDtoDAsync(self, *arguments):
+        self._copy(self.device_memory, self.device_memory, *arguments)
+
+    def cuModuleLoadData(self, image):
+        assert image.startswith(b"\x7fELF")
+        return self._create(driver.CUmodule, image)
+
+    def cuModuleGetFunction(self, module, name):
+        assert b".text." + name + b"\0" in self._content(driver.CUmodule, module)
+        return driver.CUfunction(1)
+
+    def cuLaunchKernel(self, function, *arguments):
+        blocks, _, _, threads, _, _, _, stream, (values, types), _ = arguments
+        for address in values[:3]:
+            self.check_inside(self.device_memory, address, 4)
+        parameters = [kind(value) for kind, value in zip(types, values, strict=True)]
+        self.enqueue(stream, lambda: self.kernel.launch(blocks, threads, *parameters))
+
+    def cuStreamBeginCapture(self, stream, mode):
+        self.capturing, self.capture_spoiled = [], False
+
+    def cuStreamEndCapture(self, stream):
+        work, self.capturing = self.capturing, None
+        if self.capture_spoiled:
+            raise Failure(driver.CUresult.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
+        return self._create(driver.CUgraph, work)
+
+    def cuGraphInstantiate(self, graph, flags):
+        return self._create(driver.CUgraphExec, self._content(driver.CUgraph, graph))
+
+    def cuGraphLaunch(self, executable, stream):
+        for work in self._content(driver.CUgraphExec, executable):
+            self.enqueue(stream, work)

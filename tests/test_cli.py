@@ -1,0 +1,191 @@
+import csv
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import cv2
+import numpy as np
+import pytest
+
+from edge_tracker.cli import options
+from tests.helpers import COMMAND, box_option, edge_track, json_lines, read_video, worst_iou
+
+ENDLESS = "videotestsrc is-live=true pattern=ball ! video/x-raw,width=320,height=240"
+
+
+def test_a_file_gives_every_frame_in_every_output(clip, opening, tmp_path):
+    outputs = [
+        part
+        for suffix in ("jsonl", "csv", "txt")
+        for part in ("--output", tmp_path / f"a b.{suffix}")
+    ]
+    run = edge_track(
+        "--input",
+        clip,
+        "--box",
+        box_option(opening[0][1]),
+        *outputs,
+        "--record",
+        tmp_path / "a.mp4",
+    )
+    assert run.returncode == 0, run.stderr
+    lines = json_lines(run.stdout)
+    assert list(lines[0]) == ["frame", "time", "id", "state", "box", "confidence", "actions"]
+    assert [line["frame"] for line in lines] == list(range(30))
+    np.testing.assert_allclose([line["time"] for line in lines], np.arange(30) / 30, atol=1e-3)
+    boxes = [line["box"] for line in lines]
+    assert worst_iou(boxes, opening) > 0.65
+
+    assert (tmp_path / "a b.jsonl").read_text() == run.stdout
+    assert np.loadtxt(tmp_path / "a b.txt", delimiter=",").tolist() == boxes
+    rows = list(csv.DictReader((tmp_path / "a b.csv").read_text().splitlines()))
+    assert [[float(row[key]) for key in "xywh"] for row in rows] == boxes
+    assert [row["actions"].split() for row in rows] == [line["actions"] for line in lines]
+
+    recorded = read_video(tmp_path / "a.mp4")
+    assert len(recorded) == 30
+    x, y, w, _ = map(round, boxes[-1])
+    blue, green, red = recorded[-1][y, x + w // 2].tolist()
+    assert green > max(blue, red) + 30, "the box is drawn"
+    assert re.search(
+        r"backend: \w+.*30 frames .* fps, 0 dropped.*p50 .*p99 .*expert on \d+%",
+        run.stderr,
+        re.DOTALL,
+    )
+
+
+def test_a_file_shows_a_progress_bar_on_a_terminal(clip):
+    reader, terminal = os.openpty()
+    subprocess.run(["stty", "cols", "80", "rows", "24"], stdin=terminal, check=True)
+    subprocess.run(
+        [*COMMAND, "--input", clip, "--box", "9,9,40,40"],
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+        check=True,
+    )
+    assert b"/30 [" in os.read(reader, 10_000)
+    os.close(reader)
+    os.close(terminal)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_every_file_whole(tmp_path, number):
+    files = [
+        "--output",
+        tmp_path / "a.jsonl",
+        "--output",
+        tmp_path / "a.txt",
+        "--record",
+        tmp_path / "a.mp4",
+    ]
+    command = [*COMMAND, "--camera", ENDLESS, "--box", "140,100,40,40", *files]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        printed = "".join(process.stdout.readline() for _ in range(12))
+        process.send_signal(number)
+        printed += process.stdout.read()
+        messages = process.stderr.read()
+    assert process.returncode == 128 + number
+    assert "Traceback" not in messages and "latency" in messages
+    assert (tmp_path / "a.jsonl").read_text() == printed
+    frames = json_lines(printed)[-1]["frame"] + 1
+    assert len(read_video(tmp_path / "a.mp4")) == frames
+    assert len(np.loadtxt(tmp_path / "a.txt", delimiter=",")) == frames
+
+
+def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
+    command = [
+        *COMMAND,
+        "--camera",
+        ENDLESS,
+        "--box",
+        "140,100,40,40",
+        "--record",
+        tmp_path / "a.mp4",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert "Error" not in process.stderr.read()
+    assert process.returncode == 141
+    assert read_video(tmp_path / "a.mp4")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--camera /dev/video99", "camera /dev/video99 does not exist"),
+        ("--camera /dev/null --box 1,1,9,9", "/dev/null is not a camera"),
+        ("--camera csi://front --box 1,1,9,9", "write csi://0"),
+        ("--input missing.mp4 --box 1,1,9,9", "missing.mp4 does not exist"),
+        ("--input broken.mp4 --box 1,1,9,9", "cannot read broken.mp4"),
+        ("--input empty --box 1,1,9,9", "holds no images"),
+        ("--input clip.mp4", "give --box"),
+        ("--input clip.mp4 --box 2000,1,9,9", "outside the 960x540 frame"),
+        ("--input clip.mp4 --box 1,1,0,9", "under a pixel"),
+        ("--input clip.mp4 --box nan,1,9,9", "not finite"),
+        ("--input clip.mp4 --box 1,1,9", "not four numbers"),
+        ("--input clip.mp4 --box 1,1,9,9 --size 640x480", "--size does not apply"),
+        ("--input clip.mp4 --box 1,1,9,9 --record ./clip.mp4", "overwrite the input"),
+        ("--input clip.mp4 --box 1,1,9,9 --record link.mp4", "overwrite the input"),
+        ("--input clip.mp4 --box 1,1,9,9 --output a.xls", ".jsonl, .csv, .txt"),
+        ("--input clip.mp4 --box 1,1,9,9 --output nowhere/a.csv", "create the folder"),
+        ("--input clip.mp4 --box 1,1,9,9 --output ./kept.csv", "named twice"),
+        ("--input clip.mp4 --box 1,1,9,9 --models empty", "manifest.json"),
+    ],
+)
+def test_bad_input_gives_one_line_and_loses_nothing(clip, tmp_path, arguments, cause):
+    shutil.copy(clip, tmp_path)
+    (tmp_path / "link.mp4").symlink_to("clip.mp4")
+    (tmp_path / "broken.mp4").write_bytes(clip.read_bytes()[:5000])
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "kept.csv").write_text("earlier results")
+    run = edge_track(*arguments.split(), "--output", "kept.csv", cwd=tmp_path)
+    assert run.returncode in (1, 2)
+    assert run.stdout == ""
+    assert len(run.stderr.splitlines()) == 1 and cause in run.stderr
+    assert (tmp_path / "kept.csv").read_text() == "earlier results"
+    assert (tmp_path / "clip.mp4").read_bytes() == clip.read_bytes()
+
+
+def test_a_pipelines_own_file_is_not_overwritten(clip, tmp_path):
+    copy = shutil.copy(clip, tmp_path / "my clip.mp4")
+    run = edge_track("--input", f'filesrc location="{copy}"', "--box", "1,1,9,9", "--record", copy)
+    assert "overwrite the input" in run.stderr
+    assert copy.read_bytes() == clip.read_bytes()
+
+
+def test_a_full_disk_is_reported(clip, tmp_path):
+    (tmp_path / "full.csv").symlink_to("/dev/full")
+    run = edge_track("--input", clip, "--box", "9,9,40,40", "--output", tmp_path / "full.csv")
+    assert run.returncode == 1
+    assert "No space left" in run.stderr.splitlines()[-1] and "Traceback" not in run.stderr
+
+
+def test_a_box_may_start_outside_the_frame(clip):
+    run = edge_track("--input", clip, "--box", "-5,-6,40,40")
+    assert json_lines(run.stdout)[0]["box"] == [0, 0, 35, 34]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["1.5,2,30,40", " 1.5, 2, 30, 40 ", "[1.5 2 30 40]", "(1,5; 2; 30; 40)", "1.5\t2\t30\t40"],
+)
+def test_a_box_is_read_as_people_type_it(typed):
+    assert options.box(typed) == (1.5, 2, 30, 40)
+
+
+def test_the_demo_tracks_through_gstreamer_and_leaves_a_video(scene, tmp_path):
+    run = edge_track("demo", "--output", "demo.jsonl", cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    lines = json_lines((tmp_path / "demo.jsonl").read_text())
+    assert "coasting" in {line["state"] for line in lines}
+    assert worst_iou([line["box"] for line in lines[-60:]], scene[-60:]) > 0.6
+    assert cv2.VideoCapture(str(tmp_path / "edge-track-demo.mp4")).get(
+        cv2.CAP_PROP_FRAME_COUNT
+    ) == len(scene)

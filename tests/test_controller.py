@@ -1,0 +1,102 @@
+"""Algorithm 1, with scripted agents."""
+
+import numpy as np
+import pytest
+
+from edge_tracker import Action, Box, Frame
+from edge_tracker.actor import Step
+from edge_tracker.controller import Controller
+from edge_tracker.expert import Finding
+from edge_tracker.sweep import sweep
+
+FRAME = Frame(np.zeros((480, 640), np.uint8))
+START = Box(100, 100, 40, 40)
+
+
+class ScriptedActor:
+    """Each step moves the box 2 px to the right."""
+
+    def __init__(self, choices):
+        self.choices = iter(choices)
+
+    def anchor(self, frame, box):
+        pass
+
+    def step(self, frame, box, number, frames_since_anchor):
+        choice = next(self.choices)
+        return Step(
+            box._replace(x=box.x + 2), {action: float(action == choice) for action in Action}, 1.0
+        )
+
+
+class ScriptedExpert:
+    """Finds the target 3 px below where it is told to look."""
+
+    def __init__(self, score=0.9):
+        self.score, self.looked_at, self.lessons = score, [], []
+
+    def select(self, frame, box):
+        pass
+
+    def look(self, frame, expected, trust=0.0, zoom_out=1.0):
+        self.looked_at.append(expected)
+        return Finding(expected._replace(y=expected.y + 3), self.score)
+
+    def learn(self, frame, box, *rates):
+        self.lessons.append(box)
+
+
+@pytest.mark.parametrize(
+    ("choices", "actions", "corner", "looks"),
+    [
+        ("stop", "stop", (102, 100), 0),
+        ("search stop", "search stop", (104, 100), 0),
+        ("search search stop", "search search stop", (106, 100), 0),
+        ("search search search", "search search update", (106, 103), 1),
+        ("update", "update", (102, 103), 1),
+        ("search reinit", "search reinit", (100, 103), 1),
+    ],
+)
+def test_each_choice_of_the_policy(choices, actions, corner, looks):
+    expert = ScriptedExpert()
+    result = Controller(ScriptedActor(choices.split()), expert, FRAME, START).follow(FRAME, 1 / 30)
+    assert result.actions == tuple(actions.split())
+    assert result.box == (*corner, 40, 40)
+    assert len(expert.looked_at) == looks
+
+
+def test_the_expert_checks_on_an_actor_that_always_stops():
+    controller = Controller(ScriptedActor(["stop"] * 40), ScriptedExpert(), FRAME, START)
+    used = "".join("E" if controller.follow(FRAME, 1 / 30).used_expert else "." for _ in range(40))
+    assert "." * 12 not in used
+    assert "EE" not in used
+
+
+@pytest.mark.parametrize(
+    ("score", "state", "lessons"),
+    [(0.9, "tracking", 1), (0.48, "tracking", 0), (0.1, "coasting", 0)],
+)
+def test_only_a_sure_sighting_is_learned_from(score, state, lessons):
+    expert = ScriptedExpert(score)
+    result = Controller(ScriptedActor(["update"]), expert, FRAME, START).follow(FRAME, 1 / 30)
+    assert (result.state, result.confidence, len(expert.lessons)) == (state, score, lessons)
+
+
+def test_a_hidden_target_coasts_the_way_it_was_going():
+    expert = ScriptedExpert()
+    controller = Controller(ScriptedActor(["stop", "stop", "reinit"]), expert, FRAME, START)
+    seen = [controller.follow(FRAME, 1 / 30) for _ in range(2)]
+    expert.score = 0.0
+    hidden = [controller.follow(FRAME, 1 / 30) for _ in range(5)]
+    assert (np.diff([result.box.x for result in seen + hidden]) > 1).all()
+    assert {result.actions for result in hidden} == {("reinit",)}
+
+
+@pytest.mark.parametrize("start", [START, Box(-20, 460, 40, 40), Box(620, -20, 40, 40)])
+def test_the_sweep_covers_the_whole_frame_nearest_first_and_repeats(start):
+    places = sweep(start, 70, 640, 480)
+    assert next(places) == start
+    centres = np.array([start.centre, *(box.centre for box in iter(places.__next__, start))])
+    points = np.mgrid[0:641:16, 0:481:16].reshape(2, -1).T
+    assert np.abs(points[:, None] - centres).max(2).min(1).max() <= 35
+    assert (np.diff(np.abs(centres - start.centre).max(1)) >= 0).all()

@@ -1,0 +1,48 @@
+import json
+import shutil
+
+import pytest
+
+from edge_tracker import InputError, Tracker
+from edge_tracker.runtime.models import PACKAGED_MODELS
+from tests.helpers import follow
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(PACKAGED_MODELS, tmp_path / "my models")
+
+
+def edit_manifest(folder, edit):
+    manifest = json.loads((folder / "manifest.json").read_text())
+    edit(manifest)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def test_a_folder_of_models_tracks_like_the_packaged_ones(folder, tracker, opening):
+    assert follow(Tracker(backend="cpu", models=folder), opening) == follow(tracker, opening)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda f: (f / "manifest.json").unlink(), "manifest.json"),
+        (lambda f: (f / "manifest.json").write_text("[]"), "not a model manifest"),
+        (lambda f: (f / "policy.fp32.onnx").unlink(), "cannot read .*policy.fp32.onnx"),
+        (
+            lambda f: shutil.copy(f / "actor.fp32.onnx", f / "expert.fp32.onnx"),
+            "expert.fp32.onnx is damaged",
+        ),
+        (lambda f: edit_manifest(f, lambda m: m.update(format=2)), "format 2"),
+        (
+            lambda f: edit_manifest(
+                f, lambda m: m["networks"]["policy"]["inputs"].update(previous_view=[1, 9])
+            ),
+            "the policy .* disagrees",
+        ),
+    ],
+)
+def test_the_wrong_models_are_refused_at_load_by_name(folder, spoil, cause):
+    spoil(folder)
+    with pytest.raises(InputError, match=cause):
+        Tracker(backend="cpu", models=folder)

@@ -1,0 +1,78 @@
+import threading
+import time
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+
+from edge_tracker import InputError
+from edge_tracker.video.opening import open_source
+from edge_tracker.video.source import Mode
+from tests.helpers import write_video
+
+
+def frames_of(path, live=False, rate=None):
+    return open_source(str(path), Mode(frames_per_second=rate), live, threading.Event()).frames()
+
+
+def grey(level):
+    return np.full((48, 64, 3), level, np.uint8)
+
+
+def test_a_folder_is_read_in_counting_order_without_other_files(tmp_path):
+    for number in (1, 2, 10, 100):
+        cv2.imwrite(str(tmp_path / f"frame {number}.PNG"), grey(number))
+    (tmp_path / "._frame 1.PNG").write_text("what macOS leaves behind")
+    (tmp_path / "groundtruth.txt").write_text("1,1,9,9")
+    seen = [(frame.planes[0][0, 0, 0], time_s) for frame, _, time_s in frames_of(tmp_path, rate=10)]
+    assert seen == [(1, 0), (2, 0.1), (10, 0.2), (100, 0.3)]
+
+
+def test_a_narrow_band_of_16_bits_keeps_its_contrast(tmp_path):
+    cv2.imwrite(str(tmp_path / "0.png"), np.tile(np.arange(8000, 8064, dtype=np.uint16), (48, 1)))
+    assert [np.ptp(captured.frame.planes[0]) for captured in frames_of(tmp_path)] == [255]
+
+
+def test_a_broken_image_is_named_after_the_good_ones_are_read(tmp_path):
+    for number in range(2):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), grey(0))
+    (tmp_path / "2.png").touch()
+    numbers = []
+    with pytest.raises(InputError, match=r"2\.png is not a readable image"):
+        numbers.extend(captured.number for captured in frames_of(tmp_path))
+    assert numbers == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["a ! b.mp4", "é 'q' \"r\".mp4", "rtsp:x.mp4", "100%d.mp4"])
+def test_any_file_name_is_a_file_name(tmp_path, monkeypatch, name):
+    write_video(tmp_path / "plain.mp4", [grey(0)] * 3, rate=25).rename(tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    assert [captured.time_s for captured in frames_of(name)] == pytest.approx([0, 0.04, 0.08])
+
+
+def test_a_truncated_video_is_reported(tmp_path, opening, caplog):
+    path = write_video(tmp_path / "cut.avi", [picture for picture, _ in opening])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert 0 < len(list(frames_of(path))) < 28
+    assert "of its 30 frames" in caplog.text
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_slow_reader_gets_every_frame_of_a_file_but_the_newest_when_live(tmp_path, live):
+    path = write_video(tmp_path / "ramp.mp4", [grey(4 * number) for number in range(20)], rate=200)
+    numbers = []
+    for frame, number, _ in frames_of(path, live):
+        assert frame.planes[0].mean() == pytest.approx(4 * number, abs=5)
+        numbers.append(number)
+        time.sleep(0.03)
+    assert (numbers[0], numbers[-1]) == (0, 19)
+    assert (len(numbers) < 20) == live
+
+
+def test_leaving_early_ends_the_decoding_thread(clip):
+    threads = threading.active_count()
+    with closing(frames_of(clip)) as frames:
+        next(frames), next(frames)
+        assert threading.active_count() > threads
+    assert threading.active_count() == threads

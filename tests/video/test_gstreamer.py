@@ -1,0 +1,209 @@
+"""Real pipelines. Every socket is on loopback."""
+
+import itertools
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edge_tracker import Box, InputError
+from edge_tracker.runtime.cpu_crop import sample_bgr
+from edge_tracker.video import gst_source, pipelines
+from edge_tracker.video.gst import Gst, GstVideo
+from edge_tracker.video.gst_frames import FrameMapper
+from edge_tracker.video.opening import open_source
+from edge_tracker.video.source import Mode
+from tests.helpers import (
+    FORMATS,
+    box_option,
+    edge_track,
+    frame_in,
+    json_lines,
+    smooth_picture,
+    worst_iou,
+)
+
+ORANGE = "videotestsrc pattern=solid-color foreground-color=0xffe08020"
+ORANGE_BGR = (0x20, 0x80, 0xE0)
+TO_FULL_RANGE = (
+    "video/x-raw,format=RGB ! videoconvert ! video/x-raw,format=I420,colorimetry=1:4:0:0"
+)
+LIVE_ORANGE = f"{ORANGE} is-live=true"
+H264 = "video/x-raw,format=I420 ! x264enc tune=zerolatency key-int-max=10 ! rtph264pay"
+
+
+def frames_of(name, live=False, format=None, stop=None):
+    return closing(open_source(name, Mode(format=format), live, stop or threading.Event()).frames())
+
+
+def colour_of(frame):
+    return sample_bgr(frame, Box(frame.width - 9, frame.height - 9, 2, 2), (1, 1))[0, 0]
+
+
+def free_port(kind):
+    with socket.socket(type=kind) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(*command):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("size", [(854, 481), (321, 242), (1280, 720)])
+@pytest.mark.parametrize("format", [format for format in FORMATS if format != "GRAY8"])
+def test_frames_arrive_unconverted_with_the_right_colours(format, size):
+    with frames_of(
+        f"{ORANGE} num-buffers=1 ! video/x-raw,format={format},width={size[0]},height={size[1]}"
+    ) as frames:
+        frame = next(frames).frame
+        assert (frame.format, frame.width, frame.height) == (format, *size)
+        np.testing.assert_allclose(colour_of(frame), ORANGE_BGR, atol=3)
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        "video/x-raw,format=Y444",
+        "video/x-raw,format=I420 ! jpegenc",
+        "video/x-raw,format=Y42B ! jpegenc",
+        "videoconvert ! appsink drop=1",
+    ],
+)
+def test_other_formats_and_mjpeg_are_decoded(stage):
+    with frames_of(f"{ORANGE} num-buffers=3 ! {TO_FULL_RANGE} ! videoconvert ! {stage}") as frames:
+        np.testing.assert_allclose([colour_of(c.frame) for c in frames], [ORANGE_BGR] * 3, atol=4)
+
+
+def test_a_buffers_own_strides_are_used_and_its_memory_is_not_copied():
+    luma, chroma = frame_in("NV12", smooth_picture(64, 48)).planes
+    memory = np.zeros((100, 96), np.uint8)
+    memory[2:50, :64], memory[60:84, :64] = luma, chroma.reshape(24, 64)
+    buffer = Gst.Buffer.new_wrapped(memory.tobytes())
+    GstVideo.buffer_add_video_meta_full(
+        buffer,
+        GstVideo.VideoFrameFlags.NONE,
+        GstVideo.VideoFormat.NV12,
+        64,
+        48,
+        2,
+        [2 * 96, 60 * 96, 0, 0],
+        [96, 96, 0, 0],
+    )
+    caps = Gst.Caps.from_string("video/x-raw,format=NV12,width=64,height=48")
+    sample, mapper = Gst.Sample.new(buffer, caps, None, None), FrameMapper(caps)
+    with mapper.mapped(sample) as frame, mapper.mapped(sample) as again:
+        np.testing.assert_array_equal(frame.planes[0][..., 0], luma)
+        np.testing.assert_array_equal(frame.planes[1], chroma)
+        assert np.shares_memory(frame.planes[0], again.planes[0])
+
+
+@pytest.mark.parametrize(("is_live", "paced"), [(False, False), (True, False), (False, True)])
+def test_a_slow_reader_skips_to_the_newest_frame_only_when_live(is_live, paced):
+    seen = []
+    with frames_of(
+        f"videotestsrc is-live={is_live} num-buffers=20 ! video/x-raw,framerate=200/1", paced
+    ) as frames:
+        for _, number, time_s in frames:
+            seen.append(number)
+            assert time_s == pytest.approx(number / 200, abs=1e-6)
+            time.sleep(0.04)
+    assert (seen[0], seen[-1]) == (0, 19)
+    assert (len(seen) < 20) == (is_live or paced)
+
+
+def test_the_command_line_tracks_from_a_pipeline(clip, opening):
+    run = edge_track(
+        "--input", f"filesrc location={clip} ! qtdemux", "--box", box_option(opening[0][1])
+    )
+    assert worst_iou([line["box"] for line in json_lines(run.stdout)], opening) > 0.65
+
+
+def test_a_path_stays_text_inside_a_pipeline(clip, tmp_path):
+    path = shutil.copy(clip, tmp_path / 'a" ! fakesink é.mp4')
+    source = gst_source.PipelineSource(
+        pipelines.file(str(path)), "the file", threading.Event(), endless=False
+    )
+    assert sum(1 for _ in source.frames()) == 30
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("nosuchsrc ! videoconvert", 'no element "nosuchsrc"'),
+        ("videotestsrc ! fakesink", "not in a sink"),
+        ("filesrc location=/no/such/file", "No such file"),
+    ],
+)
+def test_a_bad_pipeline_is_explained(line, cause):
+    with pytest.raises(InputError, match=cause), frames_of(line) as frames:
+        next(frames)
+
+
+@pytest.mark.parametrize(
+    ("format", "encoder"),
+    [(None, H264), ("MJPEG", f"{TO_FULL_RANGE} ! jpegenc ! rtpjpegpay")],
+)
+def test_rtp_over_udp(format, encoder):
+    port = free_port(socket.SOCK_DGRAM)
+    sender = f"{LIVE_ORANGE} ! {encoder} ! udpsink host=127.0.0.1 port={port}"
+    with (
+        running("gst-launch-1.0", "-q", *sender.split()),
+        frames_of(f"rtp://127.0.0.1:{port}", format=format) as frames,
+    ):
+        np.testing.assert_allclose(
+            [colour_of(c.frame) for c in itertools.islice(frames, 5)], [ORANGE_BGR] * 5, atol=5
+        )
+
+
+def test_a_silent_stream_is_an_error_and_the_wait_can_be_stopped(monkeypatch):
+    url = f"rtp://127.0.0.1:{free_port(socket.SOCK_DGRAM)}"
+    stop = threading.Event()
+    threading.Timer(0.1, stop.set).start()
+    with frames_of(url, stop=stop) as frames:
+        assert list(frames) == []
+    monkeypatch.setattr(gst_source, "SILENCE_LIMIT_S", 0.2)
+    with pytest.raises(InputError, match="sent no video"), frames_of(url) as frames:
+        next(frames)
+
+
+def test_rtsp_gives_frames_and_an_error_once_the_server_has_gone():
+    script = Path(__file__).with_name("rtsp_server.py")
+    with running(sys.executable, script, f"{LIVE_ORANGE} ! {H264} name=pay0") as server:
+        port = int(server.stdout.readline())
+        with frames_of(f"rtsp://127.0.0.1:{port}/camera") as frames:
+            np.testing.assert_allclose(
+                [colour_of(c.frame) for c in itertools.islice(frames, 5)], [ORANGE_BGR] * 5, atol=5
+            )
+            server.kill()
+            with pytest.raises(InputError, match=f"rtsp://127.0.0.1:{port}/camera"):
+                list(frames)
+
+
+@pytest.mark.parametrize(
+    "url", ["rtsp://admin:s3cr@t@127.0.0.1:{}/a", "rtsp://127.0.0.1:{}/a?user=admin&password=s3cr"]
+)
+def test_an_unreachable_camera_is_one_line_without_its_password(url):
+    run = edge_track("--camera", url.format(free_port(socket.SOCK_STREAM)), "--box", "1,1,9,9")
+    assert run.returncode == 1
+    assert len(run.stderr.splitlines()) == 1
+    assert "127.0.0.1" in run.stderr and "s3cr" not in run.stderr
+
+
+def test_the_csi_line_has_the_sensor_and_valid_caps():
+    source, caps, *_ = pipelines.csi_launch_line(1, Mode((1920, 1080), 29.97)).split(" ! ")
+    assert source == "nvarguscamerasrc sensor-id=1"
+    expected = "video/x-raw(memory:NVMM),width=1920,height=1080,framerate=2997/100"
+    assert Gst.Caps.from_string(caps).is_equal(Gst.Caps.from_string(expected))
