@@ -60,9 +60,20 @@ def _long_term_f(run: Run, iou: Values) -> float:
     return float(2 * credit / (run.claimed.sum() + np.isfinite(run.truth[:, 0]).sum()))
 
 
-def _pooled(values: Sequence[NDArray[np.generic]]) -> tuple[float, float]:
+def pooled(values: Sequence[NDArray[np.generic]]) -> tuple[float, float]:
+    """The mean over all frames, and how many there are."""
     joined = np.concatenate(values)
     return float(joined.mean()) if len(joined) else 0.0, len(joined)
+
+
+def costs(
+    used_expert: Sequence[NDArray[np.bool_]], seconds: Sequence[Values]
+) -> dict[str, tuple[float, float]]:
+    """Each array has a value for every update of one pass."""
+    return {
+        "expert_share": pooled(used_expert),
+        "update_ms": pooled([values * 1000 for values in seconds]),
+    }
 
 
 def score(runs: Sequence[Run]) -> Score:
@@ -75,13 +86,12 @@ def score(runs: Sequence[Run]) -> Score:
         "auc": (curves["success"].mean(), 1.0),
         "precision": (curves["precision"][_PRECISION_INDEX], 1.0),
         "normalised_precision": (curves["normalised_precision"][_PRECISION_INDEX], 1.0),
-        "ao": _pooled(later),
-        "sr50": _pooled([iou > 0.5 for iou in later]),
-        "sr75": _pooled([iou > 0.75 for iou in later]),
+        "ao": pooled(later),
+        "sr50": pooled([iou > 0.5 for iou in later]),
+        "sr75": pooled([iou > 0.75 for iou in later]),
         "f": (np.mean(list(map(_long_term_f, runs, ious))), 1.0),
-        "absent_admitted": _pooled([~run.claimed[np.isnan(run.truth[:, 0])] for run in runs]),
-        "expert_share": _pooled([run.used_expert[1:] for run in runs]),
-        "update_ms": _pooled([run.seconds[1:] * 1000 for run in runs]),
+        "absent_admitted": pooled([~run.claimed[np.isnan(run.truth[:, 0])] for run in runs]),
+        **costs([run.used_expert[1:] for run in runs], [run.seconds[1:] for run in runs]),
     }
     return Score(curves, measures)
 

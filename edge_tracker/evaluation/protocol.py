@@ -52,7 +52,7 @@ def plan_passes(boxes: Boxes, starts: int, reverse: bool) -> list[range]:
 
 
 @contextmanager
-def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
+def open_reader(sequence: Sequence, passes: int = 1) -> Iterator[Reader]:
     recording = sequence.recording
     if isinstance(recording, ImageFolder):
         yield lambda numbers: (
@@ -86,18 +86,25 @@ def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
         yield reread
 
 
+def timed_step(
+    tracker: Trackable, frame: Frame, timestamp: float, start: Box | None = None
+) -> tuple[Result, float]:
+    """An update, or an init if there is a box to start on, and the seconds that it took."""
+    started_s = time.perf_counter()
+    result = tracker.init(frame, start, timestamp) if start else tracker.update(frame, timestamp)
+    return result, time.perf_counter() - started_s
+
+
 def _one_pass(sequence: Sequence, numbers: range, read: Reader, tracker: Trackable) -> Run:
     truth = sequence.boxes[numbers]
     results: list[Result] = []
     seconds = []
     for frame, time_s in read(numbers):
         timestamp = time_s * numbers.step  # so that time also advances when played backwards
-        started_s = time.perf_counter()
-        if results:
-            results.append(tracker.update(frame, timestamp))
-        else:
-            results.append(tracker.init(frame, Box(*truth[0].tolist()), timestamp))
-        seconds.append(time.perf_counter() - started_s)
+        start = None if results else Box(*truth[0].tolist())
+        result, elapsed_s = timed_step(tracker, frame, timestamp, start)
+        results.append(result)
+        seconds.append(elapsed_s)
     return Run(
         truth,
         np.array([truth[0], *(result.box or [np.nan] * 4 for result in results[1:])]),
@@ -112,7 +119,7 @@ def run_sequence(
     sequence: Sequence, trackers: Mapping[str, Trackable], starts: int = 1, reverse: bool = False
 ) -> dict[str, list[Run]]:
     passes = plan_passes(sequence.boxes, starts, reverse)
-    with _reader(sequence, len(passes)) as read:
+    with open_reader(sequence, len(passes)) as read:
         return {
             name: [_one_pass(sequence, numbers, read, tracker) for numbers in passes]
             for name, tracker in trackers.items()

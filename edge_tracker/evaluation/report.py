@@ -1,17 +1,19 @@
 """Scores a set of trackers, and presents the result as a table, JSON and plots."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
-
 from edge_tracker.evaluation import metrics
 from edge_tracker.evaluation.datasets import Sequence
+from edge_tracker.evaluation.presentation import (
+    COST_HEADINGS,
+    Row,
+    format_table,
+    with_progress,
+    write_report,
+)
 from edge_tracker.evaluation.protocol import Trackable, run_sequence
-
-REPORT_FORMAT = 1
 
 _HEADINGS = {
     "auc": "AUC",
@@ -22,8 +24,7 @@ _HEADINGS = {
     "sr75": "SR.75",
     "f": "F",
     "absent_admitted": "absent",
-    "expert_share": "expert",
-    "update_ms": "ms",
+    **COST_HEADINGS,
 }
 
 
@@ -41,7 +42,7 @@ class Report:
 
     def table(self) -> str:
         """Each sequence has a row too, if there is only one tracker."""
-        rows: list[tuple[str, Mapping[str, float | None]]] = []
+        rows: list[Row] = []
         for tracker, scores in self.scores.items():
             if len(self.scores) == 1:
                 rows += [
@@ -52,14 +53,7 @@ class Report:
             if intervals := self._intervals(tracker):
                 for end, label in enumerate(("  95% from", "  95% to")):
                     rows.append((label, {name: ends[end] for name, ends in intervals.items()}))
-        width = max(len(label) for label, _ in rows)
-        lines = [" " * width + "".join(f"{heading:>8}" for heading in _HEADINGS.values())]
-        for label, values in rows:
-            cells = (
-                "-" if values.get(name) is None else f"{values[name]:.3f}" for name in _HEADINGS
-            )
-            lines.append(label.ljust(width) + "".join(f"{cell:>8}" for cell in cells))
-        return "\n".join(lines)
+        return format_table(_HEADINGS, rows)
 
     def save(self, folder: Path) -> None:
         from edge_tracker.evaluation.plots import draw_plots  # matplotlib is slow to import
@@ -75,14 +69,8 @@ class Report:
             }
             for tracker, scores in self.scores.items()
         }
-        report = {
-            "format": REPORT_FORMAT,
-            "starts": self.starts,
-            "reverse": self.reverse,
-            "trackers": trackers,
-        }
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "report.json").write_text(json.dumps(report, indent=1) + "\n")
+        options = {"starts": self.starts, "reverse": self.reverse}
+        write_report(folder, "one-pass", {**options, "trackers": trackers})
         draw_plots(self.scores, folder)
 
 
@@ -93,7 +81,7 @@ def evaluate(
     reverse: bool = False,
 ) -> Report:
     scores: dict[str, list[metrics.Score]] = {name: [] for name in trackers}
-    for sequence in tqdm(sequences, unit="sequence", leave=False, disable=None):
+    for sequence in with_progress(sequences):
         for name, runs in run_sequence(sequence, trackers, starts, reverse).items():
             scores[name].append(metrics.score(runs))
     return Report([sequence.name for sequence in sequences], scores, starts, reverse)

@@ -31,9 +31,11 @@ def test_otb_counts_from_one_and_has_its_exceptions(tmp_path):
     assert [sequence.boxes[0].tolist() for sequence in sequences] == [FROM_ZERO] * 2
 
 
-def test_tinytlp_has_otbs_file_name_but_counts_from_zero(tmp_path):
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_tinytlp_has_otbs_file_name_but_counts_from_zero(tmp_path, separator):
     write_images(tmp_path / "img", 2)
-    write_rows(tmp_path / "groundtruth_rect.txt", [[1, *FROM_ZERO, 0], [2, *FROM_ZERO, 0]])
+    rows = [[1, *FROM_ZERO, 0], [2, *FROM_ZERO, 0]]
+    np.savetxt(tmp_path / "groundtruth_rect.txt", rows, "%g", separator, header="a drone")
     assert find_sequences(tmp_path)[0].boxes[0].tolist() == FROM_ZERO
 
 
