@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from edge_tracker import Box, Frame, Result, State
 from edge_tracker.evaluation.protocol import Trackable
-from edge_tracker.geometry import search_side
-from edge_tracker.runtime.cpu import open_session
-
-_CELL_PX = 16
+from edge_tracker.experts.nanotrack import SEARCH_PX, best_candidate, cell_boxes
+from edge_tracker.geometry import search_window
+from edge_tracker.runtime.onnx_session import cpu_session
 
 
 class OpenCvTracker:
@@ -45,14 +44,6 @@ def _crop(
     return np.ascontiguousarray(crop.transpose(2, 0, 1)[None, :: -1 if to_rgb else 1], np.float32)
 
 
-def _boxes(distances: NDArray[Any], middle_cell: int) -> NDArray[Any]:
-    """Centre and size (4, cells), in crop pixels from the crop's centre."""
-    left, top, right, bottom = distances
-    places = (np.arange(len(left)) - middle_cell) * _CELL_PX
-    centres = places + (right - left) / 2, places[:, None] + (bottom - top) / 2
-    return np.stack([*centres, left + right, top + bottom]).reshape(4, -1)
-
-
 def _kept_in_frame(frame: Frame, x: float, y: float, w: float, h: float, least_px: float) -> Box:
     x, y = min(max(x, 0), frame.width), min(max(y, 0), frame.height)
     return Box.around(x, y, min(max(w, least_px), frame.width), min(max(h, least_px), frame.height))
@@ -62,16 +53,13 @@ class NanoTrackV3:
     """OpenCV cannot run this version. The constants are its publisher's."""
 
     def __init__(self, folder: Path) -> None:
-        self._backbone = open_session((folder / "backbone.onnx").read_bytes())
-        self._head = open_session((folder / "head.onnx").read_bytes())
-        self._hann = np.outer(np.hanning(15), np.hanning(15)).ravel()
+        self._backbone = cpu_session((folder / "backbone.onnx").read_bytes())
+        self._head = cpu_session((folder / "head.onnx").read_bytes())
 
-    def _features(self, frame: Frame, side_px: int) -> tuple[NDArray[Any], float]:
-        scale = 127 / (search_side(self._box.w, self._box.h) / 2)
-        window = Box.around(*self._box.centre, side_px / scale, side_px / scale)
-        return self._backbone.run(None, {"input": _crop(frame, window, side_px, self._padding)})[
-            0
-        ], scale
+    def _features(self, frame: Frame, side_px: int) -> tuple[NDArray[Any], Box]:
+        window = search_window(self._box).grown(side_px / 254)
+        crop = _crop(frame, window, side_px, self._padding)
+        return self._backbone.run(None, {"input": crop})[0], window
 
     def init(self, frame: Frame, box: Box, timestamp: float) -> Result:
         self._box, self._padding = box, tuple(cv2.mean(frame.planes[0]))
@@ -79,28 +67,19 @@ class NanoTrackV3:
         return Result(State.TRACKING, box, 1.0)
 
     def update(self, frame: Frame, timestamp: float) -> Result:
-        features, scale = self._features(frame, 255)
+        features, window = self._features(frame, SEARCH_PX)
         logits, distances = self._head.run(None, {"input1": self._template, "input2": features})
-        scores = 1 / (1 + np.exp(logits[0, 0] - logits[0, 1]).ravel())
-        right, down, w, h = _boxes(distances[0], 7) / scale
         old = self._box
-        growth = np.sqrt((w + (w + h) / 2) * (h + (w + h) / 2)) * scale / 127
-        reshaping = (w / h) / (old.w / old.h)
-        change = np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping)
-        penalised = np.exp(-0.138 * (change - 1)) * scores
-        best = np.argmax(0.545 * penalised + 0.455 * self._hann)
-        rate = 0.348 * penalised[best]
-        size = old.w + rate * (w[best] - old.w), old.h + rate * (h[best] - old.h)
-        self._box = _kept_in_frame(
-            frame, old.centre[0] + right[best], old.centre[1] + down[best], *size, 10
-        )
-        return Result(State.TRACKING, self._box, float(scores[best]))
+        found, score, _ = best_candidate(logits, distances, old, window)
+        size = old.w + 0.348 * score * (found.w - old.w), old.h + 0.348 * score * (found.h - old.h)
+        self._box = _kept_in_frame(frame, *found.centre, *size, 10)
+        return Result(State.TRACKING, self._box, score)
 
 
 class FearXs:
     def __init__(self, folder: Path) -> None:
-        self._embed = open_session((folder / "template.onnx").read_bytes())
-        self._search = open_session((folder / "search.onnx").read_bytes())
+        self._embed = cpu_session((folder / "template.onnx").read_bytes())
+        self._search = cpu_session((folder / "search.onnx").read_bytes())
 
     def init(self, frame: Frame, box: Box, timestamp: float) -> Result:
         self._box, self._padding = box, tuple(cv2.mean(frame.planes[0]))
@@ -116,7 +95,7 @@ class FearXs:
         )
         best = logits.argmax()
         right, down, w, h = (
-            _boxes(distances[0], 8)[:, best] * (window.w, window.h, window.w, window.h) / 256
+            cell_boxes(distances[0])[:, best] * (window.w, window.h, window.w, window.h) / 256
         )
         self._box = _kept_in_frame(
             frame, window.centre[0] + right, window.centre[1] + down, w, h, 3

@@ -10,8 +10,10 @@ for frame in later_frames:
 """
 
 from edge_tracker.errors import BackendError, EdgeTrackError, InputError
+from edge_tracker.experts.protocol import Expert, Finding
 from edge_tracker.geometry import Box
 from edge_tracker.result import Action, Result, State
+from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.tracker import Tracker
 
@@ -22,9 +24,12 @@ __all__ = [
     "BackendError",
     "Box",
     "EdgeTrackError",
+    "Expert",
+    "Finding",
     "Frame",
     "InputError",
     "Result",
     "State",
     "Tracker",
+    "sample_bgr",
 ]

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from edge_tracker.actor import Actor, Step
-from edge_tracker.expert import Expert, Finding
-from edge_tracker.geometry import Box, search_side
+from edge_tracker.agents import Agents, Step
+from edge_tracker.effort import Effort
+from edge_tracker.experts.protocol import Expert, Finding
+from edge_tracker.geometry import Box, search_window
 from edge_tracker.motion import Motion
 from edge_tracker.result import Action, Result, State
 from edge_tracker.runtime.frame import Frame
@@ -14,52 +15,51 @@ from edge_tracker.sweep import sweep
 MOST_STEPS = 3
 LOST_AFTER_S = 2.0
 
-# The expert has to see the target this often, to keep its memory and the box's size fresh.
-_MOST_FRAMES_UNCHECKED = 4
-_LEAST_STOP_ODDS = 0.6
-
 # Scores of the expert. The further a candidate is from the last sighting, the more it must show.
-_SCORE_WORTH_A_CLOSER_LOOK = 0.2
-_SCORE_TO_KEEP = 0.4
-_SCORE_TO_REGAIN = 0.5
+_SCORE_OF_A_TRACE = 0.2
 _SCORE_TO_TRUST = 0.6  # enough to learn from, to leave to the actor, or to adopt far away
+_SCORE_NEEDED = {State.TRACKING: 0.4, State.COASTING: 0.5, State.LOST: _SCORE_TO_TRUST}
+# As shares of the target's usual likeness.
+_LIKENESS_TO_JUMP = 0.6
+_LIKENESS_TO_LEARN = 0.7
 
-_TRUST_IN_PLACE = 0.5
+_LEAST_HOLDING = 0.5
+_PATIENCE_S = 0.5  # how long a trace of the target keeps the search from going elsewhere
 _OFF_CENTRE_WINDOWS = 0.2
 _WIDE_ZOOM = 1.7
 _SWEEP_SPACING_WINDOWS = 0.7
-_SIZE_RATE = 0.6
-_TEMPLATE_RATE = 0.1
-_CLASSIFIER_RATE = 0.04
-
-
-def _moved(box: Box, to: Box) -> Box:
-    return Box.around(*to.centre, box.w, box.h)
+_SIZE_RATE = 0.7
+_LIKENESS_RATE = 0.1
 
 
 class Controller:
     """Follows the target in `box` from `frame` on."""
 
-    def __init__(self, actor: Actor, expert: Expert, frame: Frame, box: Box) -> None:
-        self._actor, self._expert = actor, expert
+    def __init__(
+        self, agents: Agents, expert: Expert, effort: Effort, frame: Frame, box: Box
+    ) -> None:
+        self._agents, self._expert, self._effort = agents, expert, effort
         self._motion = Motion(box, frame.width, frame.height)
         self._state = State.TRACKING
         self._places: Iterator[Box] = iter(())
         expert.select(frame, box)
+        self._usual_likeness = expert.look(frame, box, 1.0).likeness
         self._anchor(frame, 1.0)
 
     def follow(self, frame: Frame, elapsed_s: float) -> Result:
         self._motion.fit_frame(frame.width, frame.height)
         expected = self._motion.predict(elapsed_s)
-        actions = [Action.REINIT]
+        actions, is_held = [Action.REINIT], False
         if self._state is State.TRACKING:
             step, actions = self._search(frame, expected)
             if actions[-1] is Action.STOP:
                 self._motion.move_to(step.box, elapsed_s)
                 return self._result(frame, self._anchor_score * step.holding, actions)
             if actions[-1] is Action.UPDATE:
-                expected = step.box
-        return self._result(frame, self._consult_expert(frame, expected, elapsed_s), actions)
+                expected, is_held = step.box, step.holding >= _LEAST_HOLDING
+        return self._result(
+            frame, self._consult_expert(frame, expected, is_held, elapsed_s), actions
+        )
 
     def _search(self, frame: Frame, box: Box) -> tuple[Step, list[Action]]:
         """Let the actor step until the policy chooses something else."""
@@ -67,86 +67,90 @@ class Controller:
         actions: list[Action] = []
         while not actions or actions[-1] is Action.SEARCH:
             number = len(actions) + 1
-            step = self._actor.step(frame, box, number, self._frames_since_anchor)
+            step = self._agents.step(
+                frame, box, number, self._frames_since_anchor, self._effort.price
+            )
             box = step.box
             actions.append(self._choose(step, number))
         return step, actions
 
     def _choose(self, step: Step, number: int) -> Action:
-        """The policy's choice, unless that is out of steps or leaves the actor alone too long."""
-        action = max(step.odds, key=step.odds.__getitem__)
-        may_stop = (
-            step.odds[Action.STOP] >= _LEAST_STOP_ODDS
-            and self._frames_since_anchor < _MOST_FRAMES_UNCHECKED
-            and self._anchor_score >= _SCORE_TO_TRUST
+        """The policy's choice, within the steps left, unless the expert is due."""
+        open_to_it = (a for a in Action if a is not Action.SEARCH or number < MOST_STEPS)
+        action = max(open_to_it, key=step.odds.__getitem__)
+        is_due = (
+            self._frames_since_anchor >= self._effort.most_frames_unchecked
+            or self._anchor_score < _SCORE_TO_TRUST
         )
-        if (action is Action.STOP and not may_stop) or (
-            action is Action.SEARCH and number == MOST_STEPS
-        ):
-            return Action.UPDATE
-        return action
+        return Action.UPDATE if action is Action.STOP and is_due else action
 
-    def _consult_expert(self, frame: Frame, expected: Box, elapsed_s: float) -> float:
+    def _consult_expert(
+        self, frame: Frame, expected: Box, is_held: bool, elapsed_s: float
+    ) -> float:
         """Returns the confidence."""
-        needed = {State.TRACKING: _SCORE_TO_KEEP, State.COASTING: _SCORE_TO_REGAIN}.get(
-            self._state, _SCORE_TO_TRUST
+        found = self._expert.look(frame, expected, 1.0)
+        is_far = (
+            math.dist(found.box.centre, expected.centre)
+            > _OFF_CENTRE_WINDOWS * search_window(expected).w
         )
-        found = self._look_near(frame, expected)
-        if found.score >= needed:
-            self._accept(
-                frame, expected, found, elapsed_s if self._state is State.TRACKING else None
-            )
-            return found.score
-        self._miss(frame, elapsed_s)
-        elsewhere = self._look_wide(frame, found)
-        if elsewhere and elsewhere.score >= _SCORE_TO_TRUST:
-            self._accept(frame, expected, elsewhere, None)
-            return elsewhere.score
+        if is_far and found.score > _SCORE_OF_A_TRACE:
+            # Near the window's edge, part of the target or of its surroundings is out of view.
+            found = self._expert.look(frame, expected.centred_on(found.box), 1.0)
+        if not self._convinces(found, is_held and not is_far):
+            self._miss(frame, elapsed_s)
+            if not is_far and found.score > _SCORE_OF_A_TRACE and self._state is State.COASTING:
+                self._motion.nudge_to(found.box)
+                if self._unseen_s < _PATIENCE_S:
+                    return found.score
+            if (elsewhere := self._look_elsewhere(frame, found)) is None:
+                return found.score
+            found = elsewhere
+        self._accept(frame, expected, found, elapsed_s)
         return found.score
 
-    def _look_near(self, frame: Frame, expected: Box) -> Finding:
-        found = self._expert.look(frame, expected, _TRUST_IN_PLACE)
-        shift_px = math.dist(found.box.centre, expected.centre)
-        # Near the window's edge, part of the target or of its surroundings is out of view.
-        if (
-            found.score > _SCORE_WORTH_A_CLOSER_LOOK
-            and shift_px > _OFF_CENTRE_WINDOWS * search_side(expected.w, expected.h)
-        ):
-            return self._expert.look(frame, _moved(expected, found.box), _TRUST_IN_PLACE)
-        return found
+    def _convinces(self, found: Finding, is_followed: bool) -> bool:
+        """What the actor has not followed there may be another object, so it must be alike too."""
+        is_same = is_followed or self._is_like(found, _LIKENESS_TO_JUMP)
+        return is_same and found.score >= _SCORE_NEEDED[self._state]
 
-    def _look_wide(self, frame: Frame, rejected: Finding) -> Finding | None:
+    def _is_like(self, found: Finding, share: float) -> bool:
+        return found.likeness >= share * self._usual_likeness
+
+    def _look_elsewhere(self, frame: Frame, rejected: Finding) -> Finding | None:
+        """A wide look at the sweep's next place, and a close one at anything new in it."""
         place = next(self._places)
-        glimpse = self._expert.look(frame, place, zoom_out=_WIDE_ZOOM)
+        glimpse = self._expert.look(frame, place, _WIDE_ZOOM)
         is_new = (
             math.dist(glimpse.box.centre, rejected.box.centre) > math.sqrt(place.w * place.h) / 2
         )
-        if glimpse.score > _SCORE_WORTH_A_CLOSER_LOOK and is_new:
-            return self._expert.look(frame, _moved(place, glimpse.box), _TRUST_IN_PLACE)
-        return None
+        if glimpse.score <= _SCORE_OF_A_TRACE or not is_new:
+            return None
+        found = self._expert.look(frame, place.centred_on(glimpse.box), 1.0)
+        return (
+            found
+            if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_JUMP)
+            else None
+        )
 
-    def _accept(self, frame: Frame, expected: Box, found: Finding, elapsed_s: float | None) -> None:
-        """`elapsed_s` is None if the target was not followed all the way there."""
+    def _accept(self, frame: Frame, expected: Box, found: Finding, elapsed_s: float) -> None:
         rate = _SIZE_RATE * found.score
         w, h = (
             expected.w + rate * (found.box.w - expected.w),
             expected.h + rate * (found.box.h - expected.h),
         )
         box = Box.around(*found.box.centre, w, h)
-        if elapsed_s is None:
+        if self._state is not State.TRACKING:
             self._motion.jump_to(box)
         else:
             self._motion.move_to(box, elapsed_s)
-            if found.score >= _SCORE_TO_TRUST:
-                # By the frames covered, so that a hard stretch does not fill the memory.
-                share = self._frames_since_anchor / _MOST_FRAMES_UNCHECKED
-                self._expert.learn(
-                    frame, self._motion.box, _TEMPLATE_RATE * share, _CLASSIFIER_RATE * share
-                )
+            if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_LEARN):
+                self._expert.learn(frame, self._motion.box, self._frames_since_anchor)
+                self._motion.note_size(self._frames_since_anchor * elapsed_s)
+            self._usual_likeness += _LIKENESS_RATE * (found.likeness - self._usual_likeness)
         self._anchor(frame, found.score)
 
     def _anchor(self, frame: Frame, score: float) -> None:
-        self._actor.anchor(frame, self._motion.box)
+        self._agents.anchor(frame, self._motion.box)
         self._state, self._anchor_score = State.TRACKING, score
         self._frames_since_anchor, self._unseen_s = 0, 0.0
 
@@ -156,7 +160,7 @@ class Controller:
         state = State.LOST if self._unseen_s > LOST_AFTER_S else State.COASTING
         if state is not self._state:
             box = self._motion.box
-            spacing_px = search_side(box.w, box.h) * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
+            spacing_px = search_window(box).w * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
             rings = 1 if state is State.COASTING else None
             self._state, self._places = (
                 state,

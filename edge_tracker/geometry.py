@@ -31,6 +31,9 @@ class Box(NamedTuple):
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
 
+    def centred_on(self, other: "Box") -> "Box":
+        return Box.around(*other.centre, self.w, self.h)
+
     def clipped(self, width: int, height: int) -> "Box":
         """The part inside a frame. Its size is zero or less if there is none."""
         left, top = max(self.x, 0.0), max(self.y, 0.0)
@@ -62,3 +65,8 @@ def search_side(w: float, h: float) -> float:
     """The side of the square that the expert searches: four times a square target's."""
     margin = (w + h) / 2
     return 2 * math.sqrt((w + margin) * (h + margin))
+
+
+def search_window(box: Box) -> Box:
+    side = search_side(box.w, box.h)
+    return Box.around(*box.centre, side, side)

@@ -7,6 +7,7 @@ from edge_tracker.geometry import Box
 _SMALLEST_SIDE_PX = 4.0
 _VELOCITY_RATE = 0.5
 _COASTING_DECAY_S = 1.0
+_SIZE_MEMORY_S = 0.8
 
 
 class Motion:
@@ -14,6 +15,7 @@ class Motion:
         self.box = box
         self._width, self._height = width, height
         self._velocity_px_s = 0.0, 0.0
+        self._usual_size = box.w, box.h
 
     def fit_frame(self, width: int, height: int) -> None:
         """Keep to the same part of the picture if the source changes its size."""
@@ -21,6 +23,7 @@ class Motion:
             across, down = width / self._width, height / self._height
             x, y, w, h = self.box
             self._width, self._height = width, height
+            self._usual_size = self._usual_size[0] * across, self._usual_size[1] * down
             self.jump_to(Box(x * across, y * down, w * across, h * down))
 
     def predict(self, elapsed_s: float) -> Box:
@@ -43,8 +46,18 @@ class Motion:
         """For a target found again: how it got there is unknown."""
         self.box, self._velocity_px_s = self._in_frame(box), (0.0, 0.0)
 
+    def nudge_to(self, box: Box) -> None:
+        """Take only the place of a doubtful sighting."""
+        self.box = self._in_frame(self.box.centred_on(box))
+
+    def note_size(self, elapsed_s: float) -> None:
+        """The box has been sure for this long."""
+        rate, (w, h) = 1 - math.exp(-elapsed_s / _SIZE_MEMORY_S), self._usual_size
+        self._usual_size = w + rate * (self.box.w - w), h + rate * (self.box.h - h)
+
     def coast(self, elapsed_s: float) -> None:
-        self.box = self.predict(elapsed_s)
+        # The box shrinks to what is left in view as a target goes behind something. Undo that.
+        self.box = self._in_frame(Box.around(*self.predict(elapsed_s).centre, *self._usual_size))
         kept = math.exp(-elapsed_s / _COASTING_DECAY_S)
         self._velocity_px_s = self._velocity_px_s[0] * kept, self._velocity_px_s[1] * kept
 

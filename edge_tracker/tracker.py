@@ -4,10 +4,12 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from edge_tracker.actor import Actor
+from edge_tracker.agents import Agents, LearnedAgents
 from edge_tracker.controller import Controller
+from edge_tracker.effort import EFFORTS
 from edge_tracker.errors import InputError
-from edge_tracker.expert import Expert
+from edge_tracker.experts.choice import choose_expert
+from edge_tracker.experts.protocol import Expert
 from edge_tracker.geometry import selected_box
 from edge_tracker.result import Result, State
 from edge_tracker.runtime.backends import open_runtime
@@ -26,9 +28,15 @@ class Tracker:
     Args:
         method: "pacnet" is the actor, the policy and the expert. "hybrid" is every part that
             edge-track has, which at present is the same.
-        backend: "cpu", "tensorrt", or "auto" for TensorRT where it works. See `backend` afterwards.
+        backend: "cpu", "tensorrt", or "auto" for TensorRT where it works.
         threads: how many threads the CPU backend's networks may use.
-        models: a folder written by `python -m export.to_onnx`, instead of the packaged models.
+        effort: "fast", "balanced" or "accurate": how readily the expert is called.
+        expert: "nanotrack:DIR", or any `Expert`, instead of ours.
+        models: a folder written by `python -m export.train`, instead of the packaged models.
+
+    Attributes:
+        backend: "cpu" or "tensorrt", whichever was taken.
+        backend_description: the same for people, with the GPU's name or the reason for the CPU.
     """
 
     def __init__(
@@ -36,6 +44,9 @@ class Tracker:
         method: str = "hybrid",
         backend: str = "auto",
         threads: int = 1,
+        *,
+        effort: str = "balanced",
+        expert: str | Expert | None = None,
         models: Path | str | None = None,
     ) -> None:
         if method not in METHODS:
@@ -44,10 +55,15 @@ class Tracker:
             )
         if not isinstance(threads, int) or threads < 1:
             raise InputError(f"threads is {threads!r}: give a whole number, 1 or more")
+        if effort not in EFFORTS:
+            raise InputError(f"unknown effort {effort!r}: use one of {', '.join(EFFORTS)}")
+        self._effort = EFFORTS[effort]
         loaded = Models(models)
-        runtime = open_runtime(backend, loaded, threads)
+        make_expert = choose_expert(expert, loaded)
+        runtime, self.backend_description = open_runtime(backend, loaded, threads)
         self.backend = runtime.name
-        self._actor, self._expert = Actor(runtime, loaded.actor_context), Expert(runtime)
+        self._agents: Agents = LearnedAgents(runtime, loaded.actor_context)
+        self._expert = make_expert(runtime)
         self._controller: Controller | None = None
         self._last_timestamp: float | None = None
 
@@ -58,7 +74,7 @@ class Tracker:
         frame = _as_frame(frame)
         selection = selected_box(box, frame.width, frame.height)
         self._seconds_until(timestamp)
-        self._controller = Controller(self._actor, self._expert, frame, selection)
+        self._controller = Controller(self._agents, self._expert, self._effort, frame, selection)
         return Result(State.TRACKING, selection, 1.0)
 
     def update(self, frame: Frame | Pixels, timestamp: float | None = None) -> Result:

@@ -5,21 +5,17 @@ in FP32, since FP16 steps by 2 px across a 4K frame. There is no branch or loop 
 that each can be captured in a CUDA graph.
 """
 
-from typing import ClassVar
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
 from export.networks import expert as net
-from export.networks import observation as seen
-from export.networks.actor import LSTM_UNITS, Actor, move
+from export.networks.agents import Actor, Policy, move
 from export.networks.layers import unit_length
-from export.networks.policy import Policy
 from export.training.overlap import iou_and_giou
 
 _BOX = (1, 4)
-_VIEW = (1, seen.BOX_CELLS, seen.CHANNELS)
-_AGENT_CROP = (1, 3, seen.CROP_PX, seen.CROP_PX)
 _TEMPLATES = (1, 2 * net.TEMPLATE_TOKENS, net.CHANNELS)
 _CLASSIFIER = (1, net.RIDGE_WEIGHTS, 1)
 _MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
@@ -32,26 +28,32 @@ _SOLVER_STEPS = 4
 
 
 class Graph(nn.Module):
-    inputs: ClassVar[dict[str, tuple[int, ...]]]
-    outputs: ClassVar[tuple[str, ...]]
+    inputs: Mapping[str, tuple[int, ...]]
+    outputs: tuple[str, ...]
 
     def lowered(self, *tensors: Tensor) -> list[Tensor]:
         """The tensors in the precision of the learned layers."""
         return [tensor.to(next(self.parameters()).dtype) for tensor in tensors]
 
 
+def _crop_and_feature_shapes(actor: Actor) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    seen = actor.observation
+    return (1, 3, seen.crop_px, seen.crop_px), (1, *seen.feature_shape)
+
+
 class ActorGraph(Graph):
-    inputs: ClassVar = {
-        "actor_crop": _AGENT_CROP,
-        "previous_view": _VIEW,
-        "lstm_state": (1, 2 * LSTM_UNITS),
-        "box": _BOX,
-    }
     outputs = ("action", "moved_box", "next_lstm_state")
 
     def __init__(self, actor: Actor) -> None:
         super().__init__()
         self.actor = actor
+        crop, features = _crop_and_feature_shapes(actor)
+        self.inputs = {
+            "actor_crop": crop,
+            "previous_features": features,
+            "lstm_state": (1, actor.state_size),
+            "box": _BOX,
+        }
 
     def forward(
         self, crop: Tensor, previous: Tensor, lstm_state: Tensor, box: Tensor
@@ -62,25 +64,28 @@ class ActorGraph(Graph):
 
 
 class PolicyGraph(Graph):
-    inputs: ClassVar = {
-        "policy_crop": _AGENT_CROP,
-        "previous_view": _VIEW,
-        "anchor_view": _VIEW,
-        "action": _BOX,
-        "progress": (1, 2),
-    }
-    outputs = ("decision", "current_view")
+    """`decision` is the odds of each action, and then the chance that the box is holding."""
+
+    outputs = ("decision", "current_features")
 
     def __init__(self, policy: Policy, actor: Actor) -> None:
         super().__init__()
         self.policy, self.observation = policy, actor.observation
+        crop, features = _crop_and_feature_shapes(actor)
+        self.inputs = {
+            "policy_crop": crop,
+            "previous_features": features,
+            "anchor_features": features,
+            "action": _BOX,
+            "progress": (1, 3),
+        }
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         crop, *evidence = self.lowered(*tensors)
         features = self.observation(crop)
-        logits = self.policy(self.observation, features, *evidence).float()
+        logits = self.policy(features, *evidence).float()
         decision = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
-        return decision, self.observation.inside_box(features).float()
+        return decision, features.float()
 
 
 def _into_window(box: Tensor, window: Tensor) -> Tensor:
@@ -90,28 +95,29 @@ def _into_window(box: Tensor, window: Tensor) -> Tensor:
 class ExpertGraph(Graph):
     """`prior` is the expected box and how far to trust its place, 0 to 1.
 
-    `finding` is the chosen box and the IoU expected of it.
+    `finding` is the chosen box, the IoU expected of it, and the ridge classifier's score for it.
     """
 
-    inputs: ClassVar = {
-        "search_crop": (1, 3, net.CROP_PX, net.CROP_PX),
-        "window": _BOX,
-        "prior": (1, 5),
-        "templates": _TEMPLATES,
-        "classifier": _CLASSIFIER,
-    }
     outputs = ("finding", "keys", "ridge_features")
 
     def __init__(self, expert: net.Expert) -> None:
         super().__init__()
         self.expert = expert
+        self.inputs = {
+            "search_crop": (1, 3, net.CROP_PX, net.CROP_PX),
+            "window": _BOX,
+            "prior": (1, 5),
+            "templates": _TEMPLATES,
+            "classifier": _CLASSIFIER,
+        }
 
     def forward(
         self, crop: Tensor, window: Tensor, prior: Tensor, templates: Tensor, classifier: Tensor
     ) -> tuple[Tensor, ...]:
         crop, templates, classifier = self.lowered(crop, templates, classifier)
         features = self.expert.embed(crop)
-        raw = self.expert.locate(features, templates, net.ridge_scores(features.ridge, classifier))
+        ridge_scores = net.ridge_scores(features.ridge, classifier)
+        raw = self.expert.locate(features, templates, ridge_scores)
         logits, boxes = net.decode(raw.float())
         scores, boxes = logits[0, :, None].sigmoid(), boxes[0]
 
@@ -123,9 +129,11 @@ class ExpertGraph(Graph):
         best = ranks.argmax(0)
         overlaps = iou_and_giou(boxes, boxes.index_select(0, best))[0][:, None]
         # Neighbouring cells see the same object, and their mean box is steadier than any one.
-        votes = (scores + 1e-4).square() * (overlaps > _SAME_OBJECT_IOU)
+        same_object = (overlaps > _SAME_OBJECT_IOU).float()
+        votes = (scores + 1e-4).square() * same_object
         box = (votes * boxes).sum(0, keepdim=True) / votes.sum(0, keepdim=True) * window[:, 2:3]
-        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best)]
+        likeness = (ridge_scores.float().view(-1, 1) * same_object).amax(0, keepdim=True)
+        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best), likeness]
         return torch.cat(finding, 1), features.keys.float(), features.ridge.float()
 
 
@@ -134,17 +142,20 @@ class MemoryGraph(Graph):
     the recent template and the classifier's statistics each move towards this view, 0 to 1.
     """
 
-    inputs: ClassVar = {
-        "keys": (1, net.GRID**2, net.CHANNELS),
-        "ridge_features": (1, net.GRID**2, net.RIDGE_CHANNELS),
-        "window": _BOX,
-        "lesson": (1, 7),
-        "templates": _TEMPLATES,
-        "moments": _MOMENTS,
-        "first_moments": _MOMENTS,
-        "classifier": _CLASSIFIER,
-    }
     outputs = ("next_templates", "next_moments", "next_classifier")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inputs = {
+            "keys": (1, net.GRID**2, net.CHANNELS),
+            "ridge_features": (1, net.GRID**2, net.RIDGE_CHANNELS),
+            "window": _BOX,
+            "lesson": (1, 7),
+            "templates": _TEMPLATES,
+            "moments": _MOMENTS,
+            "first_moments": _MOMENTS,
+            "classifier": _CLASSIFIER,
+        }
 
     def forward(
         self,

@@ -55,7 +55,7 @@ def probe(graphs: Mapping[str, Graph]) -> dict[str, tuple[Tensors, Tensors]]:
         tensors["lesson"][0] = (100, 100, 40, 40, 1, 1, 1)
         for name in graphs:
             run(name)
-        tensors["previous_view"] = tensors["anchor_view"] = tensors["current_view"]
+        tensors["previous_features"] = tensors["anchor_features"] = tensors["current_features"]
     return calls
 
 
@@ -64,7 +64,7 @@ def relative_error(found: Tensors, expected: Tensors) -> float:
     return float(
         np.max(
             [
-                np.abs(found[name] - wanted).max() / np.abs(wanted).max()
+                np.abs(found[name] - wanted).max() / np.abs(wanted).max(initial=1e-2)
                 for name, wanted in expected.items()
             ]
         )

@@ -1,10 +1,11 @@
-"""Export checkpoints: python -m export.to_onnx [--run DIR] [--output DIR]"""
+"""Export checkpoints: python -m export.to_onnx [--weights DIR] (--output DIR | --ship)"""
 
 import argparse
 import copy
 import hashlib
 import json
-from dataclasses import asdict
+import logging
+import warnings
 from pathlib import Path
 
 import onnx
@@ -14,21 +15,21 @@ from onnxscript import optimizer
 
 from edge_tracker.errors import EdgeTrackError
 from edge_tracker.runtime import models
-from edge_tracker.runtime.cpu import open_session
+from edge_tracker.runtime.onnx_session import cpu_session
 from export import graphs
-from export.checkpoints import SHIPPED_WEIGHTS, load_weights, save_weights
-from export.networks import observation
-from export.networks.actor import Actor
-from export.networks.expert import Expert
-from export.networks.policy import Policy
+from export.checkpoints import SHIPPED_WEIGHTS, Networks, load_networks, save_weights
+from export.presets import PRESETS
 from export.probe import probe, relative_error
 
 _OPSET = 18  # TensorRT 10 reads up to 20
-_TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2}
+TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2}
 
 
 def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
     lowered = copy.deepcopy(graph).to(torch.float16 if precision == "fp16" else torch.float32)
+    # The exporter warns of torchvision, which we do not use, and of its own deprecations.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
     program = torch.onnx.export(
         lowered.eval(),
         tuple(torch.ones(shape) for shape in graph.inputs.values()),
@@ -40,7 +41,7 @@ def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
     )
     assert program is not None
     # Large limits fold each filter's direction and gain into one constant, as TensorRT wants.
-    optimizer.optimize(program.model, input_size_limit=1 << 20, output_size_limit=1 << 20)
+    optimizer.optimize(program.model, input_size_limit=1 << 24, output_size_limit=1 << 24)
     # The exporter's notes hold stack traces, with this machine's paths.
     ClearMetadataAndDocStringPass()(program.model)
     model = program.model_proto
@@ -48,15 +49,19 @@ def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def export_models(run: Path, output: Path) -> None:
-    """Write every network in each precision, once all have been checked against torch."""
-    actor, policy = load_weights(Actor(), run, "actor"), load_weights(Policy(), run, "policy")
-    all_graphs = {
+def graphs_of(trained: Networks) -> dict[str, graphs.Graph]:
+    actor, policy, expert = trained
+    return {
         "actor": graphs.ActorGraph(actor),
         "policy": graphs.PolicyGraph(policy, actor),
-        "expert": graphs.ExpertGraph(load_weights(Expert(), run, "expert")),
+        "expert": graphs.ExpertGraph(expert),
         "memory": graphs.MemoryGraph(),
     }
+
+
+def export_models(trained: Networks, output: Path) -> None:
+    """Write every network in each precision, once all have been checked against torch."""
+    all_graphs = graphs_of(trained)
     files, networks = {}, {}
     for name, (inputs, expected) in probe(all_graphs).items():
         hashes = {}
@@ -64,12 +69,10 @@ def export_models(run: Path, output: Path) -> None:
             file_name = models.model_file_name(name, precision)
             files[file_name] = model = to_onnx(all_graphs[name], precision)
             hashes[precision] = hashlib.sha256(model).hexdigest()
-            found = dict(
-                zip(expected, open_session(model).run(list(expected), inputs), strict=True)
-            )
+            found = dict(zip(expected, cpu_session(model).run(list(expected), inputs), strict=True))
             error = relative_error(found, expected)
             print(f"{file_name}: {len(model) / 1e6:.2f} MB, {error:.1e} from torch")
-            if not error <= _TOLERANCES[precision]:
+            if not error <= TOLERANCES[precision]:
                 raise EdgeTrackError(
                     f"{file_name} differs from torch by {error:.1e}: nothing was written"
                 )
@@ -77,11 +80,11 @@ def export_models(run: Path, output: Path) -> None:
             {key: list(value.shape) for key, value in tensors.items()}
             for tensors in (inputs, expected)
         ]
-        networks[name] = asdict(models.Network(shapes[0], shapes[1], hashes))
+        networks[name] = {"inputs": shapes[0], "outputs": shapes[1], "sha256": hashes}
 
     manifest = {
         "format": models.MANIFEST_FORMAT,
-        "actor_context": observation.CONTEXT,
+        "actor_context": trained.actor.observation.context,
         "networks": networks,
     }
     files[models.MANIFEST_NAME] = (json.dumps(manifest, indent=1) + "\n").encode()
@@ -95,7 +98,7 @@ def main(arguments: list[str] | None = None) -> None:
         prog="python -m export.to_onnx", description="Export checkpoints to ONNX."
     )
     parser.add_argument(
-        "--run",
+        "--weights",
         type=Path,
         default=SHIPPED_WEIGHTS,
         help="the checkpoints (default: the shipped ones)",
@@ -105,11 +108,16 @@ def main(arguments: list[str] | None = None) -> None:
     destination.add_argument(
         "--ship", action="store_true", help="replace the package's models and export/weights"
     )
+    parser.add_argument("--preset", choices=PRESETS, default="compact")
+    parser.add_argument(
+        "--supervised", action="store_true", help="the agents from before reinforcement learning"
+    )
     options = parser.parse_args(arguments)
-    export_models(options.run, options.output or models.PACKAGED_MODELS)
+    trained = load_networks(options.weights, PRESETS[options.preset], options.supervised)
+    export_models(trained, options.output or models.PACKAGED_MODELS)
     if options.ship:
-        for name, network in (("actor", Actor()), ("policy", Policy()), ("expert", Expert())):
-            save_weights(load_weights(network, options.run, name), SHIPPED_WEIGHTS, name)
+        for name, network in trained._asdict().items():
+            save_weights(network, SHIPPED_WEIGHTS, name)
 
 
 if __name__ == "__main__":

@@ -1,103 +1,105 @@
-"""Train the networks: python -m export.train --footage DIR --stills DIR --run DIR [NETWORK ...]"""
+"""From labelled footage to ONNX files: python -m export.train --footage DIR --output DIR"""
 
 import argparse
-from functools import partial
+import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import torch
 
-from export.checkpoints import checkpoint_path, load_weights
-from export.data.clips import draw_clip
-from export.data.expert_groups import draw_group
+from edge_tracker.cli.options import Parser
+from edge_tracker.errors import EdgeTrackError, InputError
+from export.checkpoints import checkpoint_path, load_networks
 from export.data.library import Library
-from export.networks.actor import Actor
-from export.networks.expert import Expert
-from export.networks.policy import Policy
-from export.training.agents import actor_losses, policy_losses
-from export.training.expert import expert_losses
-from export.training.loop import fit
-
-
-class Recipe(NamedTuple):
-    steps: int
-    batch: int
-    rate: float
-
+from export.presets import PRESETS, Preset
+from export.to_onnx import export_models
+from export.training import processes
+from export.training.stages import Stages
 
 # In training order: the policy learns to judge the finished actor.
-RECIPES = {
-    "expert": Recipe(steps=40_000, batch=16, rate=2e-3),
-    "actor": Recipe(steps=5_000, batch=16, rate=3e-3),
-    "policy": Recipe(steps=3_000, batch=16, rate=2e-3),
+_TRAINERS = {
+    "expert": Stages.train_expert,
+    "actor": Stages.train_actor,
+    "policy": Stages.train_policy,
 }
 
 
-def _train(name: str, library: Library, options: argparse.Namespace) -> None:
-    torch.manual_seed(0)
-    network: torch.nn.Module
-    if name == "expert":
-        network = expert = Expert()
-        if not options.start_from:
-            expert.backbone.load_imagenet_weights()
-        draw, objective = draw_group, partial(expert_losses, expert)
-    elif name == "actor":
-        network = actor = Actor()
-        draw, objective = draw_clip, partial(actor_losses, actor)
-    else:
-        network = policy = Policy()
-        actor = load_weights(Actor(), options.run, "actor").requires_grad_(False).to(options.device)
-        draw, objective = draw_clip, partial(policy_losses, policy, actor)
-    if options.start_from:
-        load_weights(network, options.start_from, name)
-    recipe = RECIPES[name]
-    fit(
-        network.to(options.device),
-        partial(draw, library=library),
-        objective,
-        steps=options.steps or recipe.steps,
-        batch=recipe.batch,
-        rate=recipe.rate,
-        workers=options.workers,
-        checkpoint=checkpoint_path(options.run, name),
+def _parser() -> Parser:
+    parser = Parser(
+        "python -m export.train", "Train the networks, and export them to OUTPUT/models."
     )
-
-
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        prog="python -m export.train", description="Train the networks."
-    )
-    parser.add_argument(
-        "networks", nargs="*", metavar="NETWORK", help=f"of {', '.join(RECIPES)} (default: all)"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--footage",
         type=Path,
         action="append",
         required=True,
-        help="a folder of labelled sequences; may be repeated",
+        metavar="DIR",
+        help="labelled sequences, in any layout that eval reads; may be repeated",
     )
-    parser.add_argument("--stills", type=Path, required=True, help="photos, boxes.csv and cutouts/")
-    parser.add_argument(
-        "--run", type=Path, required=True, help="where checkpoints go; run again to resume"
+    add("--stills", type=Path, metavar="DIR", help="photos with boxes.csv, and cutouts/")
+    add(
+        "--output", type=Path, required=True, help="for checkpoints and curves; run again to resume"
     )
-    parser.add_argument(
-        "--start-from", type=Path, help="weights to begin with, such as export/weights"
+    add("--preset", choices=PRESETS, default="compact", help="default: compact, as shipped")
+    add(
+        "--start-from",
+        type=Path,
+        metavar="DIR",
+        help="weights to fine-tune, such as export/weights",
     )
-    parser.add_argument("--steps", type=int, help="instead of each network's own number")
-    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--workers", type=int, default=1, help="processes that make examples")
-    options = parser.parse_args(arguments)
-    if unknown := set(options.networks) - set(RECIPES):
-        parser.error(f"unknown network {unknown.pop()!r}: choose from {', '.join(RECIPES)}")
+    add(
+        "--only",
+        nargs="+",
+        choices=_TRAINERS,
+        default=list(_TRAINERS),
+        help="train just these; the rest come from OUTPUT, or from --start-from",
+    )
+    add("--steps", type=int, help="for every stage, instead of the preset's")
+    add("--batch", type=int, help="for every stage, instead of the preset's")
+    add("--rate", type=float, help="for every stage, instead of the preset's")
+    add("--device", choices=("cpu", "cuda"), default="cuda" if torch.cuda.is_available() else "cpu")
+    add("--workers", type=int, default=1, help="processes that make examples (default: 1)")
+    return parser
 
+
+def _preset(options: argparse.Namespace) -> Preset:
+    preset = PRESETS[options.preset]
+    changes = {
+        name: value
+        for name in ("steps", "batch", "rate")
+        if (value := getattr(options, name)) is not None
+    }
+    if min(changes.values(), default=1) <= 0:
+        raise InputError("--steps, --batch and --rate must be above zero")
+    return preset._replace(
+        recipes={stage: recipe._replace(**changes) for stage, recipe in preset.recipes.items()}
+    )
+
+
+def train(options: argparse.Namespace) -> None:
     cv2.setNumThreads(1)
-    library = Library(options.footage, options.stills, options.run / "cache")
-    for name in RECIPES:
-        if name in options.networks or not options.networks:
-            _train(name, library, options)
+    preset = _preset(options)
+    with processes.joined(options.device) as device:
+        library = Library(options.footage, options.stills, options.output / "cache")
+        stages = Stages(
+            library, preset, options.output, options.start_from, device, options.workers
+        )
+        for name, trainer in _TRAINERS.items():
+            if name in options.only:
+                trainer(stages)
+            elif options.start_from:
+                stages.carry_over(name)
+        is_first_process = processes.rank() == 0
+    if is_first_process and all(
+        checkpoint_path(options.output, name).exists() for name in _TRAINERS
+    ):
+        export_models(load_networks(options.output, preset), options.output / "models")
+        print(f"track with: edge-track --models {options.output / 'models'}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        train(_parser().parse_args())
+    except (EdgeTrackError, OSError) as error:
+        sys.exit(f"export.train: {error}")

@@ -96,6 +96,13 @@ def test_an_interrupted_run_leaves_every_file_whole(tmp_path, number):
     assert len(np.loadtxt(tmp_path / "a.txt", delimiter=",")) == frames
 
 
+def test_what_an_element_prints_stays_out_of_the_results():
+    chatty = "videotestsrc num-buffers=3 ! video/x-raw,width=32,height=32 ! identity dump=true"
+    run = edge_track("--input", chatty, "--box", "8,8,16,16")
+    assert [line["frame"] for line in json_lines(run.stdout)] == [0, 1, 2]
+    assert "00000010" in run.stderr
+
+
 def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
     command = [
         *COMMAND,

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from edge_tracker import Action, Box, Frame
-from edge_tracker.actor import Step
+from edge_tracker import Action, Box, Finding, Frame
+from edge_tracker.agents import Step
 from edge_tracker.controller import Controller
-from edge_tracker.expert import Finding
+from edge_tracker.effort import EFFORTS
 from edge_tracker.sweep import sweep
 
 FRAME = Frame(np.zeros((480, 640), np.uint8))
@@ -22,27 +22,26 @@ class ScriptedActor:
     def anchor(self, frame, box):
         pass
 
-    def step(self, frame, box, number, frames_since_anchor):
+    def step(self, frame, box, number, frames_since_anchor, price):
         choice = next(self.choices)
-        return Step(
-            box._replace(x=box.x + 2), {action: float(action == choice) for action in Action}, 1.0
-        )
+        odds = {action: {"update": 0.3, choice: 0.6}.get(action, 0) for action in Action}
+        return Step(box._replace(x=box.x + 2), odds, 1.0)
 
 
 class ScriptedExpert:
     """Finds the target 3 px below where it is told to look."""
 
     def __init__(self, score=0.9):
-        self.score, self.looked_at, self.lessons = score, [], []
+        self.score, self.likeness, self.looked_at, self.lessons = score, 1.0, [], []
 
     def select(self, frame, box):
         pass
 
-    def look(self, frame, expected, trust=0.0, zoom_out=1.0):
+    def look(self, frame, expected, zoom_out):
         self.looked_at.append(expected)
-        return Finding(expected._replace(y=expected.y + 3), self.score)
+        return Finding(expected._replace(y=expected.y + 3), self.score, self.likeness)
 
-    def learn(self, frame, box, *rates):
+    def learn(self, frame, box, frames):
         self.lessons.append(box)
 
 
@@ -59,14 +58,18 @@ class ScriptedExpert:
 )
 def test_each_choice_of_the_policy(choices, actions, corner, looks):
     expert = ScriptedExpert()
-    result = Controller(ScriptedActor(choices.split()), expert, FRAME, START).follow(FRAME, 1 / 30)
+    result = Controller(
+        ScriptedActor(choices.split()), expert, EFFORTS["balanced"], FRAME, START
+    ).follow(FRAME, 1 / 30)
     assert result.actions == tuple(actions.split())
     assert result.box == (*corner, 40, 40)
-    assert len(expert.looked_at) == looks
+    assert len(expert.looked_at) == 1 + looks  # one is on the first frame
 
 
 def test_the_expert_checks_on_an_actor_that_always_stops():
-    controller = Controller(ScriptedActor(["stop"] * 40), ScriptedExpert(), FRAME, START)
+    controller = Controller(
+        ScriptedActor(["stop"] * 40), ScriptedExpert(), EFFORTS["balanced"], FRAME, START
+    )
     used = "".join("E" if controller.follow(FRAME, 1 / 30).used_expert else "." for _ in range(40))
     assert "." * 12 not in used
     assert "EE" not in used
@@ -78,13 +81,25 @@ def test_the_expert_checks_on_an_actor_that_always_stops():
 )
 def test_only_a_sure_sighting_is_learned_from(score, state, lessons):
     expert = ScriptedExpert(score)
-    result = Controller(ScriptedActor(["update"]), expert, FRAME, START).follow(FRAME, 1 / 30)
+    result = Controller(
+        ScriptedActor(["update"]), expert, EFFORTS["balanced"], FRAME, START
+    ).follow(FRAME, 1 / 30)
     assert (result.state, result.confidence, len(expert.lessons)) == (state, score, lessons)
+
+
+@pytest.mark.parametrize(("choice", "state"), [("update", "tracking"), ("reinit", "coasting")])
+def test_something_unlike_the_target_is_only_kept_if_the_actor_followed_it(choice, state):
+    expert = ScriptedExpert()
+    controller = Controller(ScriptedActor([choice]), expert, EFFORTS["balanced"], FRAME, START)
+    expert.likeness = 0.3
+    assert (controller.follow(FRAME, 1 / 30).state, expert.lessons) == (state, [])
 
 
 def test_a_hidden_target_coasts_the_way_it_was_going():
     expert = ScriptedExpert()
-    controller = Controller(ScriptedActor(["stop", "stop", "reinit"]), expert, FRAME, START)
+    controller = Controller(
+        ScriptedActor(["stop", "stop", "reinit"]), expert, EFFORTS["balanced"], FRAME, START
+    )
     seen = [controller.follow(FRAME, 1 / 30) for _ in range(2)]
     expert.score = 0.0
     hidden = [controller.follow(FRAME, 1 / 30) for _ in range(5)]

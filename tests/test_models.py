@@ -19,6 +19,13 @@ def edit_manifest(folder, edit):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
+def swap_in_the_actor_with_its_hash(folder):
+    shutil.copy(folder / "actor.fp32.onnx", folder / "expert.fp32.onnx")
+    edit_manifest(
+        folder, lambda m: m["networks"]["expert"].update(sha256=m["networks"]["actor"]["sha256"])
+    )
+
+
 def test_a_folder_of_models_tracks_like_the_packaged_ones(folder, tracker, opening):
     assert follow(Tracker(backend="cpu", models=folder), opening) == follow(tracker, opening)
 
@@ -33,10 +40,11 @@ def test_a_folder_of_models_tracks_like_the_packaged_ones(folder, tracker, openi
             lambda f: shutil.copy(f / "actor.fp32.onnx", f / "expert.fp32.onnx"),
             "expert.fp32.onnx is damaged",
         ),
+        (swap_in_the_actor_with_its_hash, "expert.fp32.onnx is another model"),
         (lambda f: edit_manifest(f, lambda m: m.update(format=2)), "format 2"),
         (
             lambda f: edit_manifest(
-                f, lambda m: m["networks"]["policy"]["inputs"].update(previous_view=[1, 9])
+                f, lambda m: m["networks"]["policy"]["inputs"].update(previous_features=[1, 9])
             ),
             "the policy .* disagrees",
         ),

@@ -28,6 +28,17 @@ def test_most_easy_frames_do_without_the_expert(tracker, opening):
     assert all(1 <= len(result.actions) <= 3 for result in results)
 
 
+def test_more_effort_means_more_of_the_expert(scene):
+    calls = [
+        sum(
+            result.used_expert
+            for result in follow(Tracker(backend="cpu", effort=effort), scene[:90])
+        )
+        for effort in ("fast", "balanced", "accurate")
+    ]
+    assert calls[0] < calls[1] < calls[2]
+
+
 @pytest.mark.parametrize("format", FORMATS)
 def test_tracks_in_every_format_with_padded_rows(tracker, opening, format):
     results = follow(tracker, opening, lambda picture: frame_in(format, picture, padded=True))
@@ -159,7 +170,13 @@ def test_update_needs_a_target(tracker):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"method": "kcf"}, "'kcf'"), ({"backend": "npu"}, "'npu'"), ({"threads": 0}, "threads is 0")],
+    [
+        ({"method": "kcf"}, "'kcf'"),
+        ({"backend": "npu"}, "'npu'"),
+        ({"threads": 0}, "threads is 0"),
+        ({"effort": "max"}, "'max'"),
+        ({"expert": "dimp"}, "nanotrack:DIR"),
+    ],
 )
 def test_unknown_options_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):

@@ -4,6 +4,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from edge_tracker.cli import options as opt
+from edge_tracker.experts.choice import choose_expert
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
 from edge_tracker.runtime.gpu.device import Device
 from edge_tracker.runtime.gpu.engine_cache import (
@@ -26,10 +27,11 @@ def run(arguments: list[str]) -> int:
         metavar="DIR",
         help=f"instead of the cache; set {FOLDER_VARIABLE}=DIR to track with them",
     )
-    opt.add_models_option(parser)
+    opt.add_network_options(parser)
     options = parser.parse_args(arguments)
 
     tensorrt, models = import_tensorrt(), Models(options.models)
+    choose_expert(options.expert, models)
     device = None if is_portable(tensorrt) else Device()
     cache = EngineCache(tensorrt, models, device, options.output)
     with device or nullcontext():

@@ -8,7 +8,7 @@ import cv2
 
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.outputs import Outputs
-from edge_tracker.cli.session import follow, stop_on_signals
+from edge_tracker.cli.session import StopRequest, follow
 from edge_tracker.video import demo_scene, pipelines
 from edge_tracker.video.gst_source import PipelineSource
 from edge_tracker.video.recorder import video_codec
@@ -31,6 +31,7 @@ def run(arguments: list[str]) -> int:
     opt.add_tracker_options(parser)
     options = parser.parse_args(arguments)
     outputs = Outputs(None, options.output, options.record)
+    tracker = opt.make_tracker(options)
 
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "scene.avi")
@@ -42,10 +43,10 @@ def run(arguments: list[str]) -> int:
             writer.write(picture)
             boxes.append(box)
         writer.release()
-        with stop_on_signals() as stop:
-            source = PipelineSource(
-                pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False
-            )
-            follow(source, boxes[0], lambda: opt.make_tracker(options), outputs, stop)
+        stop = StopRequest()
+        source = PipelineSource(
+            pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False
+        )
+        follow(source, boxes[0], tracker, outputs, stop)
     _log.info("wrote %s", options.record)
     return stop.exit_status

@@ -87,6 +87,7 @@ def run(arguments: list[str]) -> int:
     sequences = (read_got10k_split if submitting else find_sequences)(options.folder)
     options.output.mkdir(parents=True, exist_ok=True)
     tracker = opt.make_tracker(options)
+    _log.info("backend: %s", tracker.backend_description)
     if submitting:
         path = write_submission(sequences, tracker, options.output)
         _log.info("wrote %s: upload it to GOT-10k's evaluation server", path)

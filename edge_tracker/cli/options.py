@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NoReturn
 
+from edge_tracker.effort import EFFORTS
 from edge_tracker.runtime.backends import BACKENDS
 from edge_tracker.tracker import METHODS, Tracker
 from edge_tracker.video.source import without_passwords
@@ -92,13 +93,19 @@ def add_output_option(parser: argparse._ActionsContainer) -> None:
     )
 
 
-def add_models_option(parser: argparse._ActionsContainer) -> None:
+def add_network_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--models", type=Path, metavar="DIR", help="your own exported networks")
+    parser.add_argument(
+        "--expert",
+        metavar="nanotrack:DIR",
+        help="NanoTrack v3's two ONNX files, instead of our expert",
+    )
 
 
 def add_tracker_options(parser: Parser) -> None:
     group = parser.add_argument_group("tracker")
     group.add_argument("--method", choices=METHODS, default="hybrid", help="default: hybrid")
+    group.add_argument("--effort", choices=EFFORTS, default="balanced", help="default: balanced")
     group.add_argument(
         "--backend", choices=BACKENDS, default="auto", help="default: auto, TensorRT where it works"
     )
@@ -109,8 +116,15 @@ def add_tracker_options(parser: Parser) -> None:
         metavar="N",
         help="for the networks on the CPU (default: 1)",
     )
-    add_models_option(group)
+    add_network_options(group)
 
 
 def make_tracker(options: argparse.Namespace) -> Tracker:
-    return Tracker(options.method, options.backend, options.threads, options.models)
+    return Tracker(
+        options.method,
+        options.backend,
+        options.threads,
+        effort=options.effort,
+        expert=options.expert,
+        models=options.models,
+    )

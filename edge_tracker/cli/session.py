@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from tqdm import tqdm
@@ -13,7 +13,6 @@ from tqdm import tqdm
 from edge_tracker.cli.outputs import Outputs
 from edge_tracker.cli.summary import Summary
 from edge_tracker.errors import InputError
-from edge_tracker.geometry import selected_box
 from edge_tracker.tracker import Tracker
 from edge_tracker.video.source import Source
 from edge_tracker.video.writers import Row
@@ -24,33 +23,31 @@ _log = logging.getLogger(__name__)
 class StopRequest(threading.Event):
     exit_status = 0
 
+    @contextmanager
+    def on_signals(self) -> Iterator[None]:
+        """Ctrl-C ends the run between frames, so no file is half written. A second one kills."""
 
-@contextmanager
-def stop_on_signals() -> Iterator[StopRequest]:
-    """Ctrl-C ends the run between frames, so no file is left half written. A second one kills."""
-    stop = StopRequest()
+        def request(number: int, _: object) -> None:
+            self.exit_status = 128 + number
+            self.set()
+            signal.signal(number, signal.SIG_DFL)
 
-    def request(number: int, _: object) -> None:
-        stop.exit_status = 128 + number
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)
-
-    earlier = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        earlier = {n: signal.signal(n, request) for n in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
 
 
 def follow(
     source: Source,
     box: Iterable[float] | None,
-    make_tracker: Callable[[], Tracker],
+    tracker: Tracker,
     outputs: Outputs,
-    stop: threading.Event,
+    stop: StopRequest,
 ) -> None:
-    with closing(source.frames()) as frames, outputs:
+    with stop.on_signals(), closing(source.frames()) as frames, outputs:
         first = next(frames, None)
         if stop.is_set():
             return
@@ -62,12 +59,10 @@ def follow(
                 "no target: "
                 f"give --box X,Y,W,H, in pixels of the first {frame.width}x{frame.height} frame"
             )
-        # Checked before the tracker is made, which may have to build engines.
-        selection = selected_box(box, frame.width, frame.height)
-        tracker = make_tracker()
         summary = Summary()
-        row = Row(first.number, first.time_s, tracker.init(frame, selection, first.time_s))
+        row = Row(first.number, first.time_s, tracker.init(frame, box, first.time_s))
         outputs.open(frame, source.frames_per_second)
+        _log.info("backend: %s", tracker.backend_description)
         outputs.write(frame, row)
         summary.add(row, None)
 

@@ -1,13 +1,15 @@
 """`edge-track --camera ...` and `edge-track --input ...`"""
 
+import os
 import re
 import sys
 from pathlib import Path
+from typing import TextIO
 
 from edge_tracker import __version__
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.outputs import Outputs
-from edge_tracker.cli.session import follow, stop_on_signals
+from edge_tracker.cli.session import StopRequest, follow
 from edge_tracker.video.opening import open_source
 from edge_tracker.video.source import Mode
 
@@ -66,12 +68,19 @@ def _files_read(source: str) -> list[Path]:
     return [Path(source), *(Path(quoted or bare) for quoted, bare in locations)]
 
 
+def _take_stdout() -> TextIO:
+    """Keep stdout for results, since camera drivers such as Jetson's print their messages to it."""
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    return results
+
+
 def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
-    outputs = Outputs(sys.stdout, options.output, options.record, _files_read(options.source))
-    with stop_on_signals() as stop:
-        source = open_source(
-            options.source, Mode(options.size, options.fps, options.format), options.live, stop
-        )
-        follow(source, options.box, lambda: opt.make_tracker(options), outputs, stop)
+    with _take_stdout() as stdout:
+        outputs = Outputs(stdout, options.output, options.record, _files_read(options.source))
+        mode, stop = Mode(options.size, options.fps, options.format), StopRequest()
+        source = open_source(options.source, mode, options.live, stop)
+        # Made before the source starts, so that a camera's target cannot move away meanwhile.
+        follow(source, options.box, opt.make_tracker(options), outputs, stop)
     return stop.exit_status

@@ -3,23 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-import onnxruntime
 
-from edge_tracker.errors import InputError
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.cpu_crop import crop_into
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.runtime.models import Models
+from edge_tracker.runtime.models import Models, checked_session
 from edge_tracker.runtime.program import Copy, Crop, Program, Runner, Step
-
-
-def open_session(model: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    # Frames are milliseconds apart at the least: spinning between them would only burn a core.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 class CpuRuntime:
@@ -27,11 +16,14 @@ class CpuRuntime:
 
     def __init__(self, models: Models, threads: int) -> None:
         self.host = {
-            name: np.zeros(shape, np.float32) for name, shape in models.tensor_shapes.items()
+            name: np.zeros(shape, np.float32) for name, shape in models.tensor_shapes().items()
         }
         self._networks = {}
         for name, network in models.networks.items():
-            session = open_session(models.read(name, "fp32"), threads)
+            file = network.files["fp32"]
+            session = checked_session(
+                file.path, file.read(), (network.inputs, network.outputs), threads
+            )
             binding = session.io_binding()
             for bind, names in (
                 (binding.bind_input, network.inputs),
@@ -46,10 +38,6 @@ class CpuRuntime:
         steps = [self._prepare_step(step) for step in program.steps]
 
         def run(frame: Frame, reach: Box) -> None:
-            if frame.on_gpu:
-                raise InputError(
-                    'this frame is on the GPU: use backend="tensorrt", or pass a numpy array'
-                )
             for step in steps:
                 step(frame)
 
@@ -59,7 +47,11 @@ class CpuRuntime:
         if isinstance(step, Crop):
             box, crop = self.host[step.box][0], self.host[step.into]
             return lambda frame: crop_into(
-                crop, frame, Box.around(*box.tolist()).grown(step.context), step.most_taps
+                crop,
+                frame,
+                Box.around(*box.tolist()).grown(step.context),
+                step.most_taps,
+                step.normalised,
             )
         if isinstance(step, Copy):
             source, into = self.host[step.source], self.host[step.into]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_tracker.errors import InputError
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
 
@@ -51,6 +52,10 @@ def sample_bgr(
     frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1
 ) -> NDArray[np.uint8]:
     """The window as a new BGR image of `size` (width, height)."""
+    if frame.on_gpu:
+        raise InputError(
+            "this frame is on the GPU: use the tensorrt backend, or pass a numpy array"
+        )
     crops = [
         _sample_plane(plane, layout, window, size, most_taps)
         for plane, layout in zip(frame.planes, frame.layout.planes, strict=True)
@@ -62,9 +67,12 @@ def sample_bgr(
     return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
 
 
-def crop_into(tensor: NDArray[np.float32], frame: Frame, window: Box, most_taps: int) -> None:
-    """Fill a (1, 3, height, width) tensor with the window in -1..1."""
+def crop_into(
+    tensor: NDArray[np.float32], frame: Frame, window: Box, most_taps: int, normalised: bool = True
+) -> None:
+    """Fill a (1, 3, height, width) tensor with the window, in -1..1 if `normalised`."""
     bgr = sample_bgr(frame, window, (tensor.shape[3], tensor.shape[2]), most_taps)
     tensor[0] = bgr.transpose(2, 0, 1)
-    tensor *= 1 / 127.5
-    tensor -= 1
+    if normalised:
+        tensor *= 1 / 127.5
+        tensor -= 1

@@ -20,12 +20,13 @@ Tensor = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Crop:
-    """Sample the frame as planar BGR in -1..1, over `context` times a centre-and-size tensor."""
+    """Sample the frame as planar BGR, over `context` times a centre-and-size tensor."""
 
     box: str
     into: str
     context: float = 1.0
     most_taps: int = 2  # a power of two: samples a side that one output pixel may average
+    normalised: bool = True  # to -1..1, from 0..255
 
 
 @dataclass(frozen=True)

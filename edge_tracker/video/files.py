@@ -67,7 +67,7 @@ class VideoFile:
     """`frames_per_second` replaces the file's own timing."""
 
     def __init__(self, path: Path, frames_per_second: float | None = None) -> None:
-        self._path = path
+        self.path = path
         self._retimed = frames_per_second is not None
         capture = self._open()
         stated_rate = capture.get(cv2.CAP_PROP_FPS)
@@ -78,7 +78,7 @@ class VideoFile:
 
     def _open(self) -> cv2.VideoCapture:
         # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
-        capture = cv2.VideoCapture(str(self._path.absolute()), cv2.CAP_FFMPEG)
+        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
         if not capture.isOpened():
             raise self._unreadable()
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
@@ -86,8 +86,7 @@ class VideoFile:
 
     def _unreadable(self) -> InputError:
         return InputError(
-            f"cannot read {self._path} as a video: "
-            "check that it is whole and that a player opens it"
+            f"cannot read {self.path} as a video: check that it is whole and that a player opens it"
         )
 
     def frames(self) -> Generator[Captured, None, None]:
@@ -111,7 +110,7 @@ class VideoFile:
         if max(number, time_s / interval_s) < 0.95 * (self.frame_count or 0) - 2:
             _log.warning(
                 "%s ended after %d of its %d frames: it may be cut short",
-                self._path,
+                self.path,
                 number,
                 self.frame_count,
             )

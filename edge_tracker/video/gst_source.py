@@ -40,9 +40,11 @@ class PipelineSource:
         self._endless, self._paced = endless, paced
 
     def frames(self) -> Generator[Captured, None, None]:
-        handover = Handover[tuple[GstObject, int]](live=False)
+        is_live = self._pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL
+        is_live |= self._endless
+        handover = Handover[tuple[GstObject, int]](is_live or self._paced)
         try:
-            self._start(handover)
+            self._play(handover, in_real_time=self._paced and not is_live)
             mapper = first_ns = None
             while arrival := self._wait(handover):
                 sample, number = arrival
@@ -53,15 +55,13 @@ class PipelineSource:
                 if stamp_ns == Gst.CLOCK_TIME_NONE:
                     stamp_ns = number / self.frames_per_second * Gst.SECOND
                 first_ns = stamp_ns if first_ns is None else first_ns
-                # Until now the first frame was kept for the user's box.
-                handover.live = self._live
                 with mapper.mapped(sample) as frame:
                     yield Captured(frame, number, (stamp_ns - first_ns) / Gst.SECOND)
         finally:
             handover.close()
             self._pipeline.set_state(Gst.State.NULL)
 
-    def _start(self, handover: Handover[tuple[GstObject, int]]) -> None:
+    def _play(self, handover: Handover[tuple[GstObject, int]], in_real_time: bool) -> None:
         numbers = itertools.count()
 
         def hand_over(sink: GstObject) -> GstObject:
@@ -72,9 +72,7 @@ class PipelineSource:
         sink = self._pipeline.get_by_name(SINK_NAME)
         sink.connect("new-sample", hand_over)
         sink.connect("eos", lambda _: handover.close())
-        really_live = self._pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL
-        self._live = really_live or self._paced
-        sink.set_property("sync", self._paced and not really_live)
+        sink.set_property("sync", in_real_time)
         self._raise_any_error()
         self._pipeline.set_state(Gst.State.PLAYING)
 

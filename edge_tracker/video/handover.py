@@ -7,17 +7,20 @@ Item = TypeVar("Item")
 
 
 class Handover(Generic[Item]):
-    """Holds one item. A live producer replaces an untaken item; any other waits for its turn."""
+    """Holds one item. A live producer replaces an untaken item; any other waits for its turn.
+
+    The first item is never replaced: it is the frame that the user's box belongs to.
+    """
 
     def __init__(self, live: bool) -> None:
-        self.live = live
+        self._live, self._replacing = live, False
         self.closed = False
         self._item: Item | None = None
         self._changed = threading.Condition()
 
     def put(self, item: Item) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self.live or self.closed or self._item is None)
+            self._changed.wait_for(lambda: self._replacing or self.closed or self._item is None)
             if not self.closed:
                 self._item = item
                 self._changed.notify_all()
@@ -27,6 +30,7 @@ class Handover(Generic[Item]):
         with self._changed:
             self._changed.wait_for(lambda: self.closed or self._item is not None, timeout_s)
             item, self._item = self._item, None
+            self._replacing |= self._live and item is not None
             self._changed.notify_all()
             return item
 

@@ -23,10 +23,14 @@ _ENDING = (
 _JITTER_MS = 100  # rtspsrc's own default holds frames for two seconds
 _RTP_ENCODINGS = {"H264": "H264", "H265": "H265", "MJPEG": "JPEG"}
 _CSI_SIZE = (1280, 720)
+# decodebin would prefer these on a Jetson, and their frames are not in memory that we can map.
+_NVMM_DECODERS = ("nvv4l2decoder", "nvjpegdec")
 
 
 def from_launch_line(line: str) -> GstObject:
     """The line gives raw or encoded video. A final appsink, as OpenCV wants, is dropped."""
+    for decoder in filter(None, map(Gst.ElementFactory.find, _NVMM_DECODERS)):
+        decoder.set_rank(Gst.Rank.NONE)
     line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
     try:
         return Gst.parse_launch_full(

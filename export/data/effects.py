@@ -1,12 +1,16 @@
 """What cameras and scenes do to a picture: warps, blur, colour, and things in the way."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
-from export.data.library import Array, Image
+from edge_tracker.runtime.frame import PADDING
 
-PADDING = 128
+Image = NDArray[Any]  # of uint8, which OpenCV's own annotations do not promise
+Array = NDArray[Any]
 
 
 def linear_map(rng: Generator, rotation_rad: float, stretch: float) -> Array:

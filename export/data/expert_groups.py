@@ -11,7 +11,8 @@ from numpy.random import Generator
 
 from edge_tracker.geometry import search_side
 from export.data import effects, subjects
-from export.data.library import Array, Image, Library
+from export.data.effects import Array, Image
+from export.data.library import Library
 from export.data.subjects import Sighting
 from export.networks.expert import CROP_PX
 
@@ -20,7 +21,7 @@ VIEWS = 4
 
 def _from_video(rng: Generator, library: Library) -> list[Sighting]:
     track = library.draw_track(rng)
-    present = subjects.present_frames(track)
+    present = track.present
     now = rng.integers(len(present))
     gaps_s = rng.normal(size=VIEWS) * (4.0, 0, 0.6, 0.6)
     picks = np.abs(now + (gaps_s * track.frames_per_second).round().astype(int))

@@ -2,29 +2,34 @@
 
 import csv
 import hashlib
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from edge_tracker.errors import InputError
-from edge_tracker.video.files import list_images
+from edge_tracker.evaluation import datasets
+from edge_tracker.video.files import ImageFolder, VideoFile, list_images, read_image
+from export.data import effects
+from export.data.effects import Array, Image
 
-Image = NDArray[Any]  # of uint8, which OpenCV's own annotations do not promise
-Array = NDArray[Any]
+_FEWEST_FRAMES = 10
+_MOST_STAND_IN_PHOTOS = 3000
+_STAND_IN_PHOTO_PX = 320
 
 
 @dataclass(frozen=True)
 class Track:
     """One object in a video: an x, y, w, h row for every frame, NaN where it is absent."""
 
-    frames: Image
+    frames: "Image | _ImageFiles"
     boxes: Array
+    present: Array  # the numbers of the frames that show it
     frames_per_second: float
     weight: float
 
@@ -40,24 +45,30 @@ class Photo:
 
 
 class Library:
-    """Everything that training draws from."""
+    """Everything that training draws from. Without `stills`, photos are cut from the footage."""
 
-    def __init__(self, footage: Sequence[Path], stills: Path, cache: Path) -> None:
+    def __init__(self, footage: Sequence[Path], stills: Path | None, cache: Path) -> None:
+        sequences = [sequence for folder in footage for sequence in datasets.find_sequences(folder)]
         cache.mkdir(parents=True, exist_ok=True)
-        self.tracks = [
-            track
-            for folder in footage
-            for video in sorted(folder.glob("*/video.mp4"))
-            for track in _read_tracks(video, cache)
-        ]
-        self.photos = _read_photos(stills)
-        self.cutouts = [
-            _read(path, cv2.IMREAD_UNCHANGED) for path in list_images(stills / "cutouts")
-        ]
+        self.tracks = [track for sequence in sequences for track in _read_tracks(sequence, cache)]
+        if not self.tracks:
+            raise InputError(
+                f"no target is in view for {_FEWEST_FRAMES} frames: add longer sequences"
+            )
+        self._track_odds = np.cumsum([track.weight for track in self.tracks])
+        if stills:
+            self.photos = _read_photos(stills)
+            self.cutouts = [
+                _read(path, cv2.IMREAD_UNCHANGED) for path in list_images(stills / "cutouts")
+            ]
+        else:
+            rng = np.random.default_rng(0)
+            count = min(_MOST_STAND_IN_PHOTOS, _FEWEST_FRAMES * len(self.tracks))
+            self.photos = [_photo_of(self.draw_track(rng), rng) for _ in range(count)]
+            self.cutouts = [effects.soft_sprite(photo.image, photo.box) for photo in self.photos]
         self._photos_by_label = defaultdict(list)
         for photo in self.photos:
             self._photos_by_label[photo.label].append(photo)
-        self._track_odds = np.cumsum([track.weight for track in self.tracks])
         self._photo_odds = np.cumsum([photo.weight for photo in self.photos])
 
     def draw_track(self, rng: np.random.Generator) -> Track:
@@ -79,36 +90,64 @@ def _read(path: Path, flags: int) -> Image:
     return image
 
 
-def _decoded(video: Path, cache: Path) -> Image:
-    stored = cache / f"{hashlib.sha256(video.read_bytes()).hexdigest()[:16]}.npy"
+class _ImageFiles:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._paths = paths
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: int) -> Image:
+        return read_image(self._paths[index]).planes[0]
+
+
+def _decoded(sequence: datasets.Sequence, video: VideoFile, cache: Path) -> Image:
+    """A video cannot be read at random, so its frames are stored as they are."""
+    stored = cache / f"{hashlib.sha256(video.path.read_bytes()).hexdigest()[:16]}.frames"
+    with closing(video.frames()) as frames:
+        shape = next(frames).frame.planes[0].shape
     if not stored.exists():
-        capture = cv2.VideoCapture(str(video))
-        frames = []
-        while (frame := capture.read()[1]) is not None:
-            frames.append(frame)
-        partial = stored.with_suffix(".partial.npy")
-        np.save(partial, frames)
-        partial.replace(stored)
-    return np.asarray(np.load(stored, mmap_mode="r"))
+        with tempfile.NamedTemporaryFile(dir=cache, delete=False) as partial:
+            for captured in video.frames():
+                partial.write(captured.frame.planes[0].data)
+        Path(partial.name).replace(stored)
+    decoded = np.asarray(np.memmap(stored, np.uint8, "r")).reshape(-1, *shape)
+    sequence.check_length(len(decoded))
+    return decoded
 
 
-def _read_tracks(video: Path, cache: Path) -> list[Track]:
-    frames = _decoded(video, cache)
-    rate = cv2.VideoCapture(str(video)).get(cv2.CAP_PROP_FPS)
-    objects = [np.loadtxt(video.with_name("groundtruth.txt"), delimiter=",")]
-    if (crowd := video.with_name("tracks.txt")).exists():
-        rows = np.loadtxt(crowd, delimiter=",")
-        objects = []
-        for identity in np.unique(rows[:, 1]):
-            own = rows[rows[:, 1] == identity]
-            objects.append(np.full((len(frames), 4), np.nan))
-            objects[-1][own[:, 0].astype(int)] = own[:, 2:]
-    # Long videos and crowds show more, but far from in proportion to their size.
-    return [
-        Track(frames, boxes, rate, (present / rate) ** 0.3 / len(objects) ** 0.5)
-        for boxes in objects
-        if (present := np.isfinite(boxes[:, 0]).sum()) >= 10
-    ]
+def _read_tracks(sequence: datasets.Sequence, cache: Path) -> list[Track]:
+    recording, objects = sequence.recording, [sequence.boxes]
+    frames: Image | _ImageFiles
+    if isinstance(recording, ImageFolder):
+        frames = _ImageFiles(recording.images)
+    else:
+        frames = _decoded(sequence, recording, cache)
+        if (crowd := recording.path.with_name("tracks.txt")).exists():
+            rows = np.loadtxt(crowd, delimiter=",", ndmin=2)
+            objects = []
+            for identity in np.unique(rows[:, 1]):
+                own = rows[rows[:, 1] == identity]
+                objects.append(np.full((len(frames), 4), np.nan))
+                objects[-1][own[:, 0].astype(int)] = own[:, 2:]
+    rate, tracks = recording.frames_per_second, []
+    for boxes in objects:
+        present = np.flatnonzero(np.nan_to_num(boxes[:, 2:]).min(1) > 1)
+        if len(present) >= _FEWEST_FRAMES:
+            # Long videos and crowds show more, but far from in proportion to their size.
+            weight = (len(present) / rate) ** 0.3 / len(objects) ** 0.5
+            tracks.append(Track(frames, boxes, present, rate, weight))
+    return tracks
+
+
+def _photo_of(track: Track, rng: np.random.Generator) -> Photo:
+    index = rng.choice(track.present)
+    corner, size = track.boxes[index, :2], track.boxes[index, 2:]
+    zoom, middle = _STAND_IN_PHOTO_PX / 5 / size.max(), np.full(2, _STAND_IN_PHOTO_PX / 2)
+    image = effects.warp(
+        track.frames[index], corner + size / 2, np.eye(2) * zoom, middle, _STAND_IN_PHOTO_PX
+    )
+    return Photo(image, np.concatenate([middle - size * zoom / 2, size * zoom]), "object", 1.0)
 
 
 def _read_photos(stills: Path) -> list[Photo]:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from export.data import effects
-from export.data.library import Array, Image, Library, Track
+from export.data.effects import Array, Image
+from export.data.library import Library, Track
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,6 @@ class Sighting:
         return effects.soft_sprite(self.image, self.box) if self.sprite is None else self.sprite
 
 
-def present_frames(track: Track) -> Array:
-    return np.flatnonzero(np.isfinite(track.boxes[:, 0]) & (track.boxes[:, 2:].min(1) > 1))
-
-
 def in_video(track: Track, index: int) -> Sighting:
     return Sighting(track.frames[index], track.boxes[index])
 
@@ -65,7 +62,7 @@ def cutout_on_backdrop(rng: Generator, library: Library) -> Sighting:
         sprite = effects.recolour_sprite(rng, sprite)
     if rng.random() < 0.4:
         frames = library.draw_track(rng).frames
-        backdrop = frames[rng.integers(len(frames))]
+        backdrop = frames[int(rng.integers(len(frames)))]
     else:
         backdrop = library.draw_photo(rng).image
     return Sighting(

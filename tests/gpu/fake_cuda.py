@@ -21,11 +21,11 @@ _CUDA_AS_CPP = """
 struct { int x; } blockIdx, blockDim, threadIdx;
 #include "crop.cu"
 extern "C" void launch(int blocks, int threads, const Frame *frame, const float *box, float *planes,
-                       int width, int height, float context, int most_taps) {
+                       int width, int height, float context, int most_taps, int normalised) {
     blockDim.x = threads;
     for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
         for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
-            crop(frame, box, planes, width, height, context, most_taps);
+            crop(frame, box, planes, width, height, context, most_taps, normalised);
 }
 """
 _NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxPush")

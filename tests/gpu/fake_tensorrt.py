@@ -8,7 +8,7 @@ import re
 import numpy as np
 import tensorrt_rtx
 
-from edge_tracker.runtime.cpu import open_session
+from edge_tracker.runtime.onnx_session import cpu_session
 
 _FITS = {
     "str": lambda value: isinstance(value, str),
@@ -51,7 +51,7 @@ class FakeTensorRt:
     @held_to(tensorrt_rtx.Runtime)
     def deserialize_cuda_engine(self, plan):
         return (
-            FakeEngine(self, open_session(self.models_by_plan[plan]))
+            FakeEngine(self, cpu_session(self.models_by_plan[plan]))
             if plan in self.models_by_plan
             else None
         )

@@ -8,7 +8,7 @@ import pytest
 from edge_tracker import BackendError
 from edge_tracker.runtime.gpu.engine_cache import EngineCache
 from edge_tracker.runtime.gpu.engines import build_plan
-from edge_tracker.runtime.models import NETWORKS, Models
+from edge_tracker.runtime.models import NETWORKS, ModelFile, Models
 from tests.helpers import edge_track
 
 tensorrt = pytest.importorskip("tensorrt_rtx", reason="TensorRT for RTX has no wheel for Arm")
@@ -34,7 +34,7 @@ def test_tensorrt_sees_the_manifests_tensors_in_fp32_around_fp16_layers(name):
         1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED)
     )
     parser, models = tensorrt.OnnxParser(network, logger), Models()
-    assert parser.parse(models.read(name, "fp16"))
+    assert parser.parse(models.networks[name].files["fp16"].read())
     tensors = [
         *map(network.get_input, range(network.num_inputs)),
         *map(network.get_output, range(network.num_outputs)),
@@ -59,7 +59,7 @@ def test_a_model_that_cannot_be_parsed_is_named():
 def test_the_cache_tells_models_versions_and_gpus_apart():
     def path(version="10.3.0", gpu="Orin", model_hash="a" * 64):
         models = Models()
-        models.networks["actor"].sha256["fp16"] = model_hash
+        models.networks["actor"].files["fp16"] = ModelFile(Path(), model_hash)
         full = SimpleNamespace(__name__="tensorrt", __version__=version)
         return EngineCache(full, models, SimpleNamespace(name=gpu, architecture="sm_87")).path(
             "actor"

@@ -1,5 +1,4 @@
 import gc
-import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -83,17 +82,21 @@ def test_a_dropped_tracker_frees_the_gpu(fake_tensorrt, fake_driver, opening):
     assert fake_driver.context_users == fake_driver.context_depth == 0
 
 
-def test_auto_takes_the_gpu_and_says_so(fake_tensorrt, caplog):
-    caplog.set_level(logging.INFO, "edge_tracker")
-    assert Tracker().backend == "tensorrt"
-    assert "backend: tensorrt on Stand-in GPU" in caplog.text
+def test_auto_takes_the_gpu_and_says_so(fake_tensorrt):
+    tracker = Tracker()
+    assert (tracker.backend, tracker.backend_description) == (
+        "tensorrt",
+        "tensorrt on Stand-in GPU",
+    )
 
 
 @pytest.mark.skipif(has_real_driver(), reason="this machine has an NVIDIA driver")
-def test_only_auto_falls_back_to_the_cpu(caplog):
-    caplog.set_level(logging.INFO, "edge_tracker")
-    assert Tracker().backend == "cpu"
-    assert "backend: cpu (an NVIDIA driver is not installed)" in caplog.text
+def test_only_auto_falls_back_to_the_cpu():
+    tracker = Tracker()
+    assert (tracker.backend, tracker.backend_description) == (
+        "cpu",
+        "cpu (an NVIDIA driver is not installed)",
+    )
     with pytest.raises(BackendError, match="driver is not installed: see docs"):
         Tracker(backend="tensorrt")
 
@@ -102,3 +105,13 @@ def test_the_cpu_backend_refuses_a_frame_on_the_gpu(fake_driver, tracker, openin
     picture, box = opening[0]
     with pytest.raises(InputError, match="on the GPU"):
         tracker.init(DeviceArray(Device(), picture), box)
+
+
+def test_nanotrack_runs_on_the_gpu_as_on_the_cpu(gpu_with_tensorrt, tmp_path):
+    from tests.nanotrack_lookalike import leaping_square, write_lookalike
+
+    options = {"effort": "accurate", "expert": write_lookalike(tmp_path)}
+    on_gpu, on_cpu = (
+        follow(Tracker(backend=name, **options), leaping_square()) for name in ("tensorrt", "cpu")
+    )
+    assert min(iou(a.box, b.box) for a, b in zip(on_gpu, on_cpu, strict=True)) > 0.9

@@ -1,1 +1,1 @@
-"""TensorRT engines and the CUDA loop. Imported only when that backend is used."""
+"""TensorRT engines and the CUDA loop. NVIDIA's packages are imported only when they are used."""

@@ -50,7 +50,8 @@ __device__ float sample(const Channel &channel, float x, float y, float width, f
 // The frame and the box are read from device memory, so that one CUDA graph serves every frame
 // and a crop can follow a box that a network has just written.
 extern "C" __global__ void crop(
-    const Frame *frame, const float *box, float *planes, int width, int height, float context, int most_taps) {
+    const Frame *frame, const float *box, float *planes, int width, int height, float context,
+    int most_taps, int normalised) {
     const int index = blockIdx.x * blockDim.x + threadIdx.x;
     if (index >= width * height) return;
     const float step_x = box[2] * context / width, step_y = box[3] * context / height;
@@ -61,7 +62,8 @@ extern "C" __global__ void crop(
     for (int c = 0; c < 3; ++c) values[c] = sample(frame->channels[c], x, y, step_x, step_y, most_taps);
     for (int c = 0; c < 3; ++c) {
         const float *mix = frame->to_bgr[c];
-        const float level = mix[0] * values[0] + mix[1] * values[1] + mix[2] * values[2] + mix[3];
-        planes[c * width * height + index] = fminf(fmaxf(level, 0.f), 255.f) / 127.5f - 1;
+        const float mixed = mix[0] * values[0] + mix[1] * values[1] + mix[2] * values[2] + mix[3];
+        const float level = fminf(fmaxf(mixed, 0.f), 255.f);
+        planes[c * width * height + index] = normalised ? level / 127.5f - 1 : level;
     }
 }

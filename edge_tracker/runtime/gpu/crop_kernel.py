@@ -1,7 +1,7 @@
 """Compiles and launches crop.cu."""
 
-import ctypes
 import functools
+from ctypes import c_float, c_int, c_void_p
 from pathlib import Path
 
 from edge_tracker.errors import BackendError
@@ -15,13 +15,7 @@ SOURCE = Path(__file__).with_name("crop.cu")
 DEFINITIONS = (f"-DPADDING={PADDING}", f"-DWIDEST_TAP_PX={WIDEST_TAP_PX}f")
 
 _THREADS_PER_BLOCK = 128
-_PARAMETER_TYPES = (
-    *[ctypes.c_void_p] * 3,
-    ctypes.c_int,
-    ctypes.c_int,
-    ctypes.c_float,
-    ctypes.c_int,
-)
+_PARAMETER_TYPES = (c_void_p, c_void_p, c_void_p, c_int, c_int, c_float, c_int, c_int)
 
 
 @functools.cache
@@ -56,7 +50,7 @@ class CropKernel:
         height, width = shape[2:]
         grid = (-(-width * height // _THREADS_PER_BLOCK), 1, 1)
         parameters = (
-            (frame, box, into, width, height, step.context, step.most_taps),
+            (frame, box, into, width, height, step.context, step.most_taps, int(step.normalised)),
             _PARAMETER_TYPES,
         )
         self._device.cuda.cuLaunchKernel(

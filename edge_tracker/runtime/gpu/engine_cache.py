@@ -41,12 +41,14 @@ class EngineCache:
         self._target = re.sub(r"[^\w.]+", "-", f"{tensorrt.__name__}-{tensorrt.__version__}-{gpu}")
 
     def path(self, network: str) -> Path:
-        model_hash = self._models.networks[network].sha256[PRECISION][:16]
+        model_hash = self._models.networks[network].files[PRECISION].sha256[:16]
         return self._folder / f"{network}-{PRECISION}-{model_hash}-{self._target}.plan"
 
     def build(self, network: str) -> bytes:
         _log.info("building the %s's engine; this is done once, and can take minutes", network)
-        return build_plan(self._tensorrt, self._models.read(network, PRECISION), network)
+        return build_plan(
+            self._tensorrt, self._models.networks[network].files[PRECISION].read(), network
+        )
 
     def store(self, network: str, plan: bytes) -> None:
         """Another process never sees half a file."""

@@ -66,7 +66,7 @@ class FrameUpload:
         return _DevicePlane(interface["data"][0], interface.get("strides") or packed, 0, 0, shape)
 
     def _staged(self, frame: Frame, reach: Box) -> list[_DevicePlane]:
-        """The GPU cannot read pageable memory, so the part in reach goes up through pinned memory."""
+        """The GPU cannot read pageable memory, so the part in reach is staged in pinned memory."""
         parts = [
             plane_part(*plane, reach)
             for plane in zip(frame.planes, frame.layout.planes, strict=True)

@@ -35,7 +35,7 @@ class GpuRuntime:
             self._kernel, self._frame = CropKernel(device), FrameUpload(device)
             self.host = {
                 name: device.allocate_pinned(4 * math.prod(shape)).view(np.float32).reshape(shape)
-                for name, shape in models.tensor_shapes.items()
+                for name, shape in models.tensor_shapes().items()
             }
             self._addresses = {
                 name: device.allocate(tensor.nbytes) for name, tensor in self.host.items()

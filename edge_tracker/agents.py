@@ -3,7 +3,7 @@
 They run as one program, so that an easy frame on a GPU is one launch and one wait.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from edge_tracker.geometry import Box
 from edge_tracker.result import Action
@@ -24,7 +24,17 @@ class Step(NamedTuple):
     holding: float  # the chance that the box is still on what the expert last chose
 
 
-class Actor:
+class Agents(Protocol):
+    def anchor(self, frame: Frame, box: Box) -> None:
+        """Start afresh from a box that the user or the expert chose."""
+
+    def step(
+        self, frame: Frame, box: Box, number: int, frames_since_anchor: int, price: float
+    ) -> Step:
+        """Take this frame's step `number`, from 1. `price` is that of calling the expert."""
+
+
+class LearnedAgents:
     def __init__(self, runtime: Runtime, context: float) -> None:
         self._tensors = runtime.host
         self._reach = context * (1 + LARGEST_GROWTH) + 2 * LARGEST_SHIFT
@@ -35,24 +45,26 @@ class Actor:
             Copy("next_lstm_state", "lstm_state"),
         )
         sends, returns = ("box", "progress"), ("moved_box", "decision")
-        keep_last_view = Copy("current_view", "previous_view")
-        self._first_step = runtime.prepare(Program((keep_last_view, *act, *judge), sends, returns))
+        keep_last_frame = Copy("current_features", "previous_features")
+        self._first_step = runtime.prepare(Program((keep_last_frame, *act, *judge), sends, returns))
         self._further_step = runtime.prepare(Program((*act, *judge), sends, returns))
         # Sending the LSTM state clears it: the host's copy is zeroed first.
         self._anchor = runtime.prepare(
-            Program((*judge, Copy("current_view", "anchor_view")), ("moved_box", "lstm_state"))
+            Program(
+                (*judge, Copy("current_features", "anchor_features")), ("moved_box", "lstm_state")
+            )
         )
 
     def anchor(self, frame: Frame, box: Box) -> None:
-        """Start afresh from a box that the user or the expert chose."""
         self._tensors["moved_box"][0] = box.centre_and_size
         self._tensors["lstm_state"].fill(0)
         self._anchor(frame, box.grown(self._reach))
 
-    def step(self, frame: Frame, box: Box, number: int, frames_since_anchor: int) -> Step:
-        """Take this frame's step `number`, counted from 1."""
+    def step(
+        self, frame: Frame, box: Box, number: int, frames_since_anchor: int, price: float
+    ) -> Step:
         self._tensors["box"][0] = box.centre_and_size
-        self._tensors["progress"][0] = number, frames_since_anchor
+        self._tensors["progress"][0] = number, frames_since_anchor, price
         (self._first_step if number == 1 else self._further_step)(frame, box.grown(self._reach))
         *odds, holding = self._tensors["decision"][0].tolist()
         moved = Box.around(*self._tensors["moved_box"][0].tolist())

@@ -1,0 +1,123 @@
+"""What each part of the controller is worth: the PACNet paper's Table 1, efforts and baselines.
+
+python -m benchmarks.ablation SEQUENCES [--supervised DIR] [--starts N] [--reverse]
+"""
+
+import math
+from pathlib import Path
+
+import cv2
+from matplotlib.figure import Figure
+
+from benchmarks.rule import CorrelationRule, certain
+from edge_tracker import Action, Box, Frame, Tracker
+from edge_tracker.agents import Agents, Step
+from edge_tracker.cli import options as opt
+from edge_tracker.cli.evaluate import add_protocol_options
+from edge_tracker.effort import EFFORTS, Effort
+from edge_tracker.evaluation import metrics
+from edge_tracker.evaluation.datasets import find_sequences
+from edge_tracker.evaluation.report import Report, evaluate
+
+_BALANCED = EFFORTS["balanced"]
+_UNCHECKED = _BALANCED._replace(most_frames_unchecked=math.inf)
+# The least match that the rule accepts, and how often it calls the expert regardless.
+_RULES = ((0.8, 4), (0.7, 6), (0.6, 8))
+
+
+class _Restricted:
+    """The learned agents, with only some actions open to the policy."""
+
+    def __init__(self, agents: Agents, actions: set[Action]) -> None:
+        self._agents, self._actions = agents, actions
+
+    def anchor(self, frame: Frame, box: Box) -> None:
+        self._agents.anchor(frame, box)
+
+    def step(
+        self, frame: Frame, box: Box, number: int, frames_since_anchor: int, price: float
+    ) -> Step:
+        # Without the expert, the count would grow past any that the policy was trained on.
+        frames_since_anchor = min(frames_since_anchor, int(_BALANCED.most_frames_unchecked))
+        step = self._agents.step(frame, box, number, frames_since_anchor, price)
+        return step._replace(
+            odds={a: odds if a in self._actions else -1 for a, odds in step.odds.items()}
+        )
+
+
+class _AlwaysExpert:
+    def anchor(self, frame: Frame, box: Box) -> None:
+        pass
+
+    def step(
+        self, frame: Frame, box: Box, number: int, frames_since_anchor: int, price: float
+    ) -> Step:
+        return certain(box, Action.UPDATE)
+
+
+class _Variant(Tracker):
+    def __init__(self, models: Path | None, effort: Effort, agents: Agents | set[Action]) -> None:
+        super().__init__(backend="cpu", models=models)
+        self._effort = effort
+        self._agents = _Restricted(self._agents, agents) if isinstance(agents, set) else agents
+
+
+def variants(models: Path | None, supervised: Path | None) -> dict[str, Tracker]:
+    trackers: dict[str, Tracker] = {
+        "actor alone": _Variant(models, _UNCHECKED, {Action.STOP}),
+        "search and stop": _Variant(models, _UNCHECKED, {Action.SEARCH, Action.STOP}),
+        "no search": _Variant(models, _BALANCED, set(Action) - {Action.SEARCH}),
+        **{effort: Tracker(backend="cpu", effort=effort, models=models) for effort in EFFORTS},
+        "expert on every frame": _Variant(models, _BALANCED, _AlwaysExpert()),
+    }
+    if supervised:
+        trackers["supervised start"] = Tracker(backend="cpu", models=supervised)
+    for least_match, frames in _RULES:
+        effort = _BALANCED._replace(most_frames_unchecked=frames)
+        trackers[f"rule {least_match}/{frames}"] = _Variant(
+            models, effort, CorrelationRule(least_match)
+        )
+    return trackers
+
+
+def draw_accuracy_against_time(report: Report, path: Path) -> None:
+    overall = {name: metrics.overall(scores) for name, scores in report.scores.items()}
+    lines = {
+        "learned controller": list(EFFORTS),
+        "fixed rule": [name for name in overall if name.startswith("rule")],
+        "expert on every frame": ["expert on every frame"],
+    }
+    figure = Figure(figsize=(6, 4), layout="constrained")
+    axes = figure.subplots()
+    for label, names in lines.items():
+        points = [(overall[name]["update_ms"] or 0, overall[name]["auc"] or 0) for name in names]
+        axes.plot(*zip(*points, strict=True), "o-", label=label)
+        for name, point in zip(names, points, strict=True):
+            if name != label:
+                axes.annotate(name, point, (5, -11), textcoords="offset points", fontsize=8)
+    axes.set(xlabel="Mean time in update (ms)", ylabel="Success AUC")
+    axes.margins(0.12)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = opt.Parser("python -m benchmarks.ablation", "Score variants of the controller.")
+    add_protocol_options(parser)
+    parser.add_argument("--models", type=Path, metavar="DIR", help="instead of the packaged ones")
+    parser.add_argument(
+        "--supervised", type=Path, metavar="DIR", help="models from before reinforcement learning"
+    )
+    options = parser.parse_args()
+
+    cv2.setNumThreads(1)
+    trackers = variants(options.models, options.supervised)
+    report = evaluate(find_sequences(options.folder), trackers, options.starts, options.reverse)
+    print(report.table())
+    report.save(options.output)
+    draw_accuracy_against_time(report, options.output / "effort.png")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,16 @@
+"""How readily the tracker spends time on the expert."""
+
+from typing import NamedTuple
+
+
+class Effort(NamedTuple):
+    price: float  # what the policy is told that a call costs; it was trained on -3 to 5
+    # The expert must see the target this often anyway, to keep its memory and the size fresh.
+    most_frames_unchecked: float
+
+
+EFFORTS = {
+    "fast": Effort(price=2.0, most_frames_unchecked=12),
+    "balanced": Effort(price=0.5, most_frames_unchecked=6),
+    "accurate": Effort(price=-1.5, most_frames_unchecked=4),
+}

@@ -1,0 +1,60 @@
+"""Our expert: a Siamese search against the first template, a recent one, and a classifier."""
+
+from edge_tracker.experts.protocol import Finding
+from edge_tracker.geometry import Box, search_window
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.runtime.program import Copy, Crop, Infer, Program, Runtime
+
+NETWORKS = ("expert", "memory")
+
+# The first frame is also seen off centre, in window sides, to learn more of the surroundings.
+_FIRST_VIEWS = ((0.0, 0.0), (0.24, 0.23), (-0.25, -0.24), (0.23, -0.25), (-0.24, 0.25))
+_SETTLING_ROUNDS = 5
+_MEMORY = ("templates", "moments", "classifier", "first_moments")
+_TRUST_IN_PLACE = 0.5  # the share of its rank that a distant candidate loses
+# Slow: a quick memory learns the tracker's own mistakes.
+_TEMPLATE_RATE_PER_FRAME = 0.025
+_CLASSIFIER_RATE_PER_FRAME = 0.01
+
+
+class SiameseExpert:
+    def __init__(self, runtime: Runtime) -> None:
+        self._tensors = runtime.host
+        look = (Crop("window", "search_crop"), Infer("expert"))
+        keep = [Copy(f"next_{name}", name) for name in _MEMORY[:-1]]
+        self._look = runtime.prepare(Program(look, ("window", "prior"), ("finding",)))
+        self._learn = runtime.prepare(Program((Infer("memory"), *keep), ("lesson",)))
+        self._keep_as_first = runtime.prepare(Program((Copy("moments", "first_moments"),)))
+        self._send_memory = runtime.prepare(Program((), _MEMORY))
+
+    def select(self, frame: Frame, box: Box) -> None:
+        for name in _MEMORY:
+            self._tensors[name].fill(0)
+        self._send_memory(frame, box)
+        side = search_window(box).w
+        for count, (right, down) in enumerate(_FIRST_VIEWS, 1):
+            self.look(frame, box._replace(x=box.x + right * side, y=box.y + down * side), 1.0)
+            self._teach(frame, box, 1 / count, 1 / count, 1 / count)
+        self._keep_as_first(frame, box)
+        # Each lesson takes only a few solver steps, and the first ones start far off.
+        for _ in range(_SETTLING_ROUNDS):
+            self._teach(frame, box, 0, 0, 0)
+
+    def look(self, frame: Frame, expected: Box, zoom_out: float) -> Finding:
+        window = search_window(expected).grown(zoom_out)
+        self._tensors["window"][0] = window.centre_and_size
+        self._tensors["prior"][0] = (*expected.centre_and_size, _TRUST_IN_PLACE * (zoom_out == 1))
+        self._look(frame, window)
+        *box, score, likeness = self._tensors["finding"][0].tolist()
+        return Finding(Box.around(*box), score, likeness)
+
+    def learn(self, frame: Frame, box: Box, frames: int) -> None:
+        rates = (
+            1 - (1 - rate) ** frames
+            for rate in (_TEMPLATE_RATE_PER_FRAME, _CLASSIFIER_RATE_PER_FRAME)
+        )
+        self._teach(frame, box, 0, *rates)
+
+    def _teach(self, frame: Frame, box: Box, *rates: float) -> None:
+        self._tensors["lesson"][0] = (*box.centre_and_size, *rates)
+        self._learn(frame, box)

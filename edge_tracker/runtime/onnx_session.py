@@ -1,0 +1,12 @@
+"""ONNX Runtime on the CPU."""
+
+import onnxruntime
+
+
+def cpu_session(model: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # failures are raised as well
+    # Frames are milliseconds apart at the least: spinning between them would only burn a core.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
