@@ -23,7 +23,7 @@ _SCORE_NEEDED = {State.TRACKING: 0.4, State.COASTING: 0.5, State.LOST: _SCORE_TO
 _LIKENESS_TO_JUMP = 0.6
 _LIKENESS_TO_LEARN = 0.7
 
-_LEAST_HOLDING = 0.5
+_LEAST_HOLDING = 0.5  # below this, the actor is taken to have let go of the target
 _PATIENCE_S = 0.5  # how long a trace of the target keeps the search from going elsewhere
 _OFF_CENTRE_WINDOWS = 0.2
 _WIDE_ZOOM = 1.7
@@ -47,7 +47,8 @@ class Controller:
         self._anchor(frame, 1.0)
 
     def follow(self, frame: Frame, elapsed_s: float) -> Result:
-        self._motion.fit_frame(frame.width, frame.height)
+        if self._motion.fit_frame(frame.width, frame.height):
+            self._restart_sweep(frame)
         expected = self._motion.predict(elapsed_s)
         actions, is_held = [Action.REINIT], False
         if self._state is State.TRACKING:
@@ -57,9 +58,8 @@ class Controller:
                 return self._result(frame, self._anchor_score * step.holding, actions)
             if actions[-1] is Action.UPDATE:
                 expected, is_held = step.box, step.holding >= _LEAST_HOLDING
-        return self._result(
-            frame, self._consult_expert(frame, expected, is_held, elapsed_s), actions
-        )
+        confidence = self._consult_expert(frame, expected, is_held, elapsed_s)
+        return self._result(frame, confidence, actions)
 
     def _search(self, frame: Frame, box: Box) -> tuple[Step, list[Action]]:
         """Let the actor step until the policy chooses something else."""
@@ -89,10 +89,7 @@ class Controller:
     ) -> float:
         """Returns the confidence."""
         found = self._expert.look(frame, expected, 1.0)
-        is_far = (
-            math.dist(found.box.centre, expected.centre)
-            > _OFF_CENTRE_WINDOWS * search_window(expected).w
-        )
+        is_far = found.box.distance_to(expected) > _OFF_CENTRE_WINDOWS * search_window(expected).w
         if is_far and found.score > _SCORE_OF_A_TRACE:
             # Near the window's edge, part of the target or of its surroundings is out of view.
             found = self._expert.look(frame, expected.centred_on(found.box), 1.0)
@@ -120,24 +117,17 @@ class Controller:
         """A wide look at the sweep's next place, and a close one at anything new in it."""
         place = next(self._places)
         glimpse = self._expert.look(frame, place, _WIDE_ZOOM)
-        is_new = (
-            math.dist(glimpse.box.centre, rejected.box.centre) > math.sqrt(place.w * place.h) / 2
-        )
+        is_new = glimpse.box.distance_to(rejected.box) > math.sqrt(place.w * place.h) / 2
         if glimpse.score <= _SCORE_OF_A_TRACE or not is_new:
             return None
         found = self._expert.look(frame, place.centred_on(glimpse.box), 1.0)
-        return (
-            found
-            if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_JUMP)
-            else None
-        )
+        is_certain = found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_JUMP)
+        return found if is_certain else None
 
     def _accept(self, frame: Frame, expected: Box, found: Finding, elapsed_s: float) -> None:
         rate = _SIZE_RATE * found.score
-        w, h = (
-            expected.w + rate * (found.box.w - expected.w),
-            expected.h + rate * (found.box.h - expected.h),
-        )
+        w = expected.w + rate * (found.box.w - expected.w)
+        h = expected.h + rate * (found.box.h - expected.h)
         box = Box.around(*found.box.centre, w, h)
         if self._state is not State.TRACKING:
             self._motion.jump_to(box)
@@ -159,13 +149,14 @@ class Controller:
         self._unseen_s += elapsed_s
         state = State.LOST if self._unseen_s > LOST_AFTER_S else State.COASTING
         if state is not self._state:
-            box = self._motion.box
-            spacing_px = search_window(box).w * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
-            rings = 1 if state is State.COASTING else None
-            self._state, self._places = (
-                state,
-                sweep(box, spacing_px, frame.width, frame.height, rings),
-            )
+            self._state = state
+            self._restart_sweep(frame)
+
+    def _restart_sweep(self, frame: Frame) -> None:
+        box = self._motion.box
+        spacing_px = search_window(box).w * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
+        rings = 1 if self._state is State.COASTING else None
+        self._places = sweep(box, spacing_px, frame.width, frame.height, rings)
 
     def _result(self, frame: Frame, confidence: float, actions: list[Action]) -> Result:
         if self._state is State.LOST:

@@ -11,6 +11,6 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(price=2.0, most_frames_unchecked=12),
-    "balanced": Effort(price=0.5, most_frames_unchecked=6),
-    "accurate": Effort(price=-1.5, most_frames_unchecked=4),
+    "balanced": Effort(price=1.0, most_frames_unchecked=7),
+    "accurate": Effort(price=-1.0, most_frames_unchecked=4),
 }

@@ -31,6 +31,9 @@ class Box(NamedTuple):
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
 
+    def distance_to(self, other: "Box") -> float:
+        return math.dist(self.centre, other.centre)
+
     def centred_on(self, other: "Box") -> "Box":
         return Box.around(*other.centre, self.w, self.h)
 

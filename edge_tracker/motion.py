@@ -17,14 +17,16 @@ class Motion:
         self._velocity_px_s = 0.0, 0.0
         self._usual_size = box.w, box.h
 
-    def fit_frame(self, width: int, height: int) -> None:
-        """Keep to the same part of the picture if the source changes its size."""
-        if (width, height) != (self._width, self._height):
-            across, down = width / self._width, height / self._height
-            x, y, w, h = self.box
-            self._width, self._height = width, height
-            self._usual_size = self._usual_size[0] * across, self._usual_size[1] * down
-            self.jump_to(Box(x * across, y * down, w * across, h * down))
+    def fit_frame(self, width: int, height: int) -> bool:
+        """Keep to the same part of the picture if its size has changed, and say whether it has."""
+        if (width, height) == (self._width, self._height):
+            return False
+        across, down = width / self._width, height / self._height
+        x, y, w, h = self.box
+        self._width, self._height = width, height
+        self._usual_size = self._usual_size[0] * across, self._usual_size[1] * down
+        self.jump_to(Box(x * across, y * down, w * across, h * down))
+        return True
 
     def predict(self, elapsed_s: float) -> Box:
         # After a long gap, the old velocity says little about most of it.

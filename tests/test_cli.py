@@ -131,6 +131,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--camera csi://front --box 1,1,9,9", "write csi://0"),
         ("--input missing.mp4 --box 1,1,9,9", "missing.mp4 does not exist"),
         ("--input broken.mp4 --box 1,1,9,9", "cannot read broken.mp4"),
+        ("--input boxes.txt --box 1,1,9,9", "cannot read boxes.txt"),
         ("--input empty --box 1,1,9,9", "holds no images"),
         ("--input clip.mp4", "give --box"),
         ("--input clip.mp4 --box 2000,1,9,9", "outside the 960x540 frame"),
@@ -150,6 +151,7 @@ def test_bad_input_gives_one_line_and_loses_nothing(clip, tmp_path, arguments, c
     shutil.copy(clip, tmp_path)
     (tmp_path / "link.mp4").symlink_to("clip.mp4")
     (tmp_path / "broken.mp4").write_bytes(clip.read_bytes()[:5000])
+    (tmp_path / "boxes.txt").write_text("10,20,30,40\n" * 2000)
     (tmp_path / "empty").mkdir()
     (tmp_path / "kept.csv").write_text("earlier results")
     run = edge_track(*arguments.split(), "--output", "kept.csv", cwd=tmp_path)

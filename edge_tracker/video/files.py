@@ -17,6 +17,8 @@ from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Captured
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
+_TEXT_CODEC = cv2.VideoWriter.fourcc(*"ansi")
+
 _log = logging.getLogger(__name__)
 
 
@@ -79,7 +81,8 @@ class VideoFile:
     def _open(self) -> cv2.VideoCapture:
         # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
         capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
-        if not capture.isOpened():
+        # FFmpeg would play a text file, as pictures of its characters.
+        if not capture.isOpened() or capture.get(cv2.CAP_PROP_FOURCC) == _TEXT_CODEC:
             raise self._unreadable()
         capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
         return capture

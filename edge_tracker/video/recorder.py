@@ -37,7 +37,7 @@ class Recorder:
         )
         if not self._writer.isOpened():
             raise InputError(
-                f"cannot record {first.width}x{first.height} video to {path}: try an .avi file"
+                f"cannot record {first.width}x{first.height} video to {path}: check the free space"
             )
         self._encoder = ThreadPoolExecutor(1)
         self._waiting: deque[Future[None]] = deque()

@@ -59,6 +59,20 @@ def _beside(rng: Generator, box: Array, nearest: float, farthest: float) -> Arra
     return box[:2] + rng.uniform(nearest, farthest) * box[2:] * (np.cos(angle), np.sin(angle))
 
 
+def _cover(rng: Generator, library: Library, crop: Image, box: Array) -> None:
+    """Hide the object wholly, under what lies beside it or under other scenery."""
+    beside = np.concatenate([_beside(rng, box, 1.6, 1.9) - box[2:] / 2, box[2:]])
+    scenery = (
+        Sighting(crop, beside) if rng.random() < 0.5 else subjects.patch_of_photo(rng, library)
+    )
+    effects.paste(crop, scenery.as_sprite(), box[:2], box[2:] * rng.uniform(1.4, 2.0, 2))
+
+
+def _obstruct(rng: Generator, library: Library, crop: Image, box: Array) -> None:
+    size = box[2:] * rng.uniform(0.4, 1.3, 2)
+    effects.paste(crop, subjects.draw_obstacle(rng, library), _beside(rng, box, 0.3, 0.8), size)
+
+
 def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
     """Crops (VIEWS, px, px, 3), boxes in window sides (VIEWS, 4), and whether each shows it."""
     views, lookalikes, warping = _draw_subject(rng, library)
@@ -100,22 +114,9 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
         if view.sprite is not None and rng.random() < 0.5:
             view.paste_sprite(crop, linear * zoom, box[:2])  # the distractors pass behind it
         if covered:
-            backdrop = np.concatenate([_beside(rng, box, 1.6, 1.9) - box[2:] / 2, box[2:]])
-            near = rng.random() < 0.5
-            cover = (
-                effects.soft_sprite(crop, backdrop)
-                if near
-                else subjects.patch_of_photo(rng, library).as_sprite()
-            )
-            effects.paste(crop, cover, box[:2], box[2:] * rng.uniform(1.4, 2.0, 2))
+            _cover(rng, library, crop, box)
         elif rng.random() < (0.6 if hard else 0.12):
-            obstacle_size = box[2:] * rng.uniform(0.4, 1.3, 2)
-            effects.paste(
-                crop,
-                subjects.draw_obstacle(rng, library),
-                _beside(rng, box, 0.3, 0.8),
-                obstacle_size,
-            )
+            _obstruct(rng, library, crop, box)
 
         if warping > 0.5 and rng.random() < 0.6:
             crop, box = effects.bend(rng, crop, box, rng.uniform(0.5, 2.5))
