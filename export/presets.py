@@ -17,6 +17,8 @@ class Preset(NamedTuple):
     policy: Callable[[], Policy]
     patch_px: int
     policy_clip_steps: int
+    # Keep pretrained features as they are until the layers on top of them make sense.
+    warm_start_trains_observation: bool
     recipes: dict[str, Recipe]  # by stage, in training order
 
 
@@ -30,6 +32,7 @@ PRESETS = {
         patch_px=96,
         # Longer than the paper's clips, for the policy to meet drift that builds up slowly.
         policy_clip_steps=10,
+        warm_start_trains_observation=True,
         recipes={
             "expert": _EXPERT,
             "actor-supervised": Recipe(steps=4_000, batch=16, rate=3e-3, muon=True),
@@ -43,9 +46,10 @@ PRESETS = {
         PaperPolicy,
         patch_px=256,
         policy_clip_steps=CLIP_STEPS,
+        warm_start_trains_observation=False,
         recipes={
             "expert": _EXPERT,
-            "actor-supervised": Recipe(steps=10_000, batch=AGENTS, rate=1e-4),
+            "actor-supervised": Recipe(steps=10_000, batch=AGENTS, rate=2e-4),
             "actor-a3c": _PAPERS_OWN,
             "policy-supervised": Recipe(steps=2_000, batch=AGENTS, rate=1e-4),
             "policy-gradient": _PAPERS_OWN,

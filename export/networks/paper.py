@@ -41,7 +41,8 @@ class ResNet18(Observation):
             self.layers.extend([_Block(inputs, outputs, stride), _Block(outputs, outputs, 1)])
 
     def forward(self, crops: Tensor) -> Tensor:
-        return self.layers(crops).flatten(1)
+        # Centred: with 16,384 positive inputs, one step of Adam would switch whole units off.
+        return F.layer_norm(self.layers(crops).flatten(1), self.feature_shape)
 
     def load_imagenet_weights(self) -> None:
         names = [("conv1", "bn1")]
@@ -54,6 +55,11 @@ class ResNet18(Observation):
         load_from_hub(self, HUB_MODEL, names)
 
 
+def _joined(previous: Tensor, features: Tensor) -> Tensor:
+    """The paper's concatenation, in a basis where motion stands out and is learned sooner."""
+    return torch.cat([0.1 * previous, features - previous], 1)
+
+
 class PaperActor(Actor):
     def __init__(self) -> None:
         super().__init__(ResNet18(), _UNITS)
@@ -62,7 +68,7 @@ class PaperActor(Actor):
         )
 
     def compare(self, previous: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        return self.summarise(torch.cat([previous, features], 1)), features.new_zeros(1, 4)
+        return self.summarise(_joined(previous, features)), features.new_zeros(1, 4)
 
 
 class PaperPolicy(Policy):
@@ -70,4 +76,4 @@ class PaperPolicy(Policy):
         super().__init__(2 * _FEATURES, _UNITS)
 
     def evidence(self, features: Tensor, previous: Tensor, anchor: Tensor) -> Tensor:
-        return torch.cat([previous, features], 1)
+        return _joined(previous, features)

@@ -59,9 +59,13 @@ def _with_critic(loss: Tensor, rollout: Rollout) -> dict[str, Tensor]:
     }
 
 
-def supervised_actor_losses(actor: Actor, *clips: Tensor) -> dict[str, Tensor]:
+def supervised_actor_losses(
+    actor: Actor, trains_observation: bool, *clips: Tensor
+) -> dict[str, Tensor]:
     """It learns to follow the object. Learning to correct its box would not suit new objects."""
+    actor.observation.requires_grad_(trains_observation)
     rollout = roll_out(actor, clips, explore=False)
+    actor.observation.requires_grad_(True)
     # Once the object is hidden or out of reach, the box is the expert's business.
     counted = rollout.fair & (rollout.iou > _WITHIN_REACH_IOU)
     return _with_critic(5 * ((1 - rollout.following) * counted).mean(), rollout)

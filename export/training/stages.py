@@ -53,7 +53,9 @@ class Stages:
         actor = self.preset.actor()
         self._start(actor, "actor", actor.observation.load_imagenet_weights)
         objectives = {
-            "supervised": partial(supervised_actor_losses, actor),
+            "supervised": partial(
+                supervised_actor_losses, actor, self.preset.warm_start_trains_observation
+            ),
             "a3c": partial(a3c_losses, actor),
         }
         self._train_agent("actor", actor, CLIP_STEPS, objectives, partial(actor_merit, actor))
