@@ -28,7 +28,7 @@ _PATIENCE_S = 0.5  # how long a trace of the target keeps the search from going 
 _OFF_CENTRE_WINDOWS = 0.2
 _WIDE_ZOOM = 1.7
 _SWEEP_SPACING_WINDOWS = 0.7
-_SIZE_RATE = 0.7
+_SIZE_RATE_PER_FRAME = 0.7
 _LIKENESS_RATE = 0.1
 
 
@@ -93,16 +93,17 @@ class Controller:
         if is_far and found.score > _SCORE_OF_A_TRACE:
             # Near the window's edge, part of the target or of its surroundings is out of view.
             found = self._expert.look(frame, expected.centred_on(found.box), 1.0)
-        if not self._convinces(found, is_held and not is_far):
+        is_followed = is_held and not is_far
+        if not self._convinces(found, is_followed):
             self._miss(frame, elapsed_s)
             if not is_far and found.score > _SCORE_OF_A_TRACE and self._state is State.COASTING:
-                self._motion.nudge_to(found.box)
+                self._motion.correct_to(self._motion.box.centred_on(found.box))
                 if self._unseen_s < _PATIENCE_S:
                     return found.score
             if (elsewhere := self._look_elsewhere(frame, found)) is None:
                 return found.score
             found = elsewhere
-        self._accept(frame, expected, found, elapsed_s)
+        self._accept(frame, expected, found, is_followed, elapsed_s)
         return found.score
 
     def _convinces(self, found: Finding, is_followed: bool) -> bool:
@@ -124,15 +125,19 @@ class Controller:
         is_certain = found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_JUMP)
         return found if is_certain else None
 
-    def _accept(self, frame: Frame, expected: Box, found: Finding, elapsed_s: float) -> None:
-        rate = _SIZE_RATE * found.score
+    def _accept(
+        self, frame: Frame, expected: Box, found: Finding, is_followed: bool, elapsed_s: float
+    ) -> None:
+        rate = 1 - (1 - _SIZE_RATE_PER_FRAME * found.score) ** max(1, self._frames_since_anchor)
         w = expected.w + rate * (found.box.w - expected.w)
         h = expected.h + rate * (found.box.h - expected.h)
         box = Box.around(*found.box.centre, w, h)
         if self._state is not State.TRACKING:
             self._motion.jump_to(box)
         else:
-            self._motion.move_to(box, elapsed_s)
+            # A correction of the actor's box is not motion, and must not be predicted to go on.
+            self._motion.move_to(expected if is_followed else box, elapsed_s)
+            self._motion.correct_to(box)
             if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_LEARN):
                 self._expert.learn(frame, self._motion.box, self._frames_since_anchor)
                 self._motion.note_size(self._frames_since_anchor * elapsed_s)

@@ -48,9 +48,9 @@ class Motion:
         """For a target found again: how it got there is unknown."""
         self.box, self._velocity_px_s = self._in_frame(box), (0.0, 0.0)
 
-    def nudge_to(self, box: Box) -> None:
-        """Take only the place of a doubtful sighting."""
-        self.box = self._in_frame(self.box.centred_on(box))
+    def correct_to(self, box: Box) -> None:
+        """Change the box, but not the velocity."""
+        self.box = self._in_frame(box)
 
     def note_size(self, elapsed_s: float) -> None:
         """The box has been sure for this long."""

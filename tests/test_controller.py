@@ -66,6 +66,13 @@ def test_each_choice_of_the_policy(choices, actions, corner, looks):
     assert len(expert.looked_at) == 1 + looks  # one is on the first frame
 
 
+def test_the_experts_correction_is_not_taken_for_motion():
+    controller = Controller(
+        ScriptedActor(["update", "stop"]), ScriptedExpert(), EFFORTS["balanced"], FRAME, START
+    )
+    assert [controller.follow(FRAME, 1 / 30).box.y for _ in range(2)] == [103, 103]
+
+
 def test_the_expert_checks_on_an_actor_that_always_stops():
     controller = Controller(
         ScriptedActor(["stop"] * 40), ScriptedExpert(), EFFORTS["balanced"], FRAME, START

@@ -8,7 +8,7 @@ from edge_tracker.runtime.frame import Frame
 
 class Finding(NamedTuple):
     box: Box
-    score: float  # the IoU with the target that the expert expects of the box
+    score: float  # 0 to 1: the IoU with the target that the expert expects of the box
     likeness: float = 1.0  # to this very object, and not just its kind, on any positive scale
 
 
