@@ -18,8 +18,9 @@ LOST_AFTER_S = 2.0
 # Scores of the expert. The further a candidate is from the last sighting, the more it must show.
 _SCORE_OF_A_TRACE = 0.2
 _SCORE_TO_TRUST = 0.6  # enough to learn from, to leave to the actor, or to adopt far away
-_SCORE_NEEDED = {State.TRACKING: 0.4, State.COASTING: 0.5, State.LOST: _SCORE_TO_TRUST}
-# As shares of the target's usual likeness.
+_SCORE_NEEDED = {State.TRACKING: 0.4, State.COASTING: 0.5}
+# As shares of what the target itself usually gets.
+_SCORE_TO_JUMP = 0.85
 _LIKENESS_TO_JUMP = 0.6
 _LIKENESS_TO_LEARN = 0.7
 
@@ -29,7 +30,7 @@ _OFF_CENTRE_WINDOWS = 0.2
 _WIDE_ZOOM = 1.7
 _SWEEP_SPACING_WINDOWS = 0.7
 _SIZE_RATE_PER_FRAME = 0.7
-_LIKENESS_RATE = 0.1
+_USUAL_RATE = 0.1
 
 
 class Controller:
@@ -43,7 +44,7 @@ class Controller:
         self._state = State.TRACKING
         self._places: Iterator[Box] = iter(())
         expert.select(frame, box)
-        self._usual_likeness = expert.look(frame, box, 1.0).likeness
+        _, self._usual_score, self._usual_likeness = expert.look(frame, box, 1.0)
         self._anchor(frame, 1.0)
 
     def follow(self, frame: Frame, elapsed_s: float) -> Result:
@@ -108,8 +109,15 @@ class Controller:
 
     def _convinces(self, found: Finding, is_followed: bool) -> bool:
         """What the actor has not followed there may be another object, so it must be alike too."""
+        if self._state is State.LOST:
+            return self._is_certain(found)
         is_same = is_followed or self._is_like(found, _LIKENESS_TO_JUMP)
         return is_same and found.score >= _SCORE_NEEDED[self._state]
+
+    def _is_certain(self, found: Finding) -> bool:
+        """Enough for a candidate whose place says nothing for it."""
+        needed = max(_SCORE_TO_TRUST, _SCORE_TO_JUMP * self._usual_score)
+        return found.score >= needed and self._is_like(found, _LIKENESS_TO_JUMP)
 
     def _is_like(self, found: Finding, share: float) -> bool:
         return found.likeness >= share * self._usual_likeness
@@ -122,8 +130,7 @@ class Controller:
         if glimpse.score <= _SCORE_OF_A_TRACE or not is_new:
             return None
         found = self._expert.look(frame, place.centred_on(glimpse.box), 1.0)
-        is_certain = found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_JUMP)
-        return found if is_certain else None
+        return found if self._is_certain(found) else None
 
     def _accept(
         self, frame: Frame, expected: Box, found: Finding, is_followed: bool, elapsed_s: float
@@ -141,7 +148,8 @@ class Controller:
             if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_LEARN):
                 self._expert.learn(frame, self._motion.box, self._frames_since_anchor)
                 self._motion.note_size(self._frames_since_anchor * elapsed_s)
-            self._usual_likeness += _LIKENESS_RATE * (found.likeness - self._usual_likeness)
+            self._usual_score += _USUAL_RATE * (found.score - self._usual_score)
+            self._usual_likeness += _USUAL_RATE * (found.likeness - self._usual_likeness)
         self._anchor(frame, found.score)
 
     def _anchor(self, frame: Frame, score: float) -> None:

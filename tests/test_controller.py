@@ -102,6 +102,16 @@ def test_something_unlike_the_target_is_only_kept_if_the_actor_followed_it(choic
     assert (controller.follow(FRAME, 1 / 30).state, expert.lessons) == (state, [])
 
 
+@pytest.mark.parametrize(("score", "state"), [(0.65, "lost"), (0.85, "tracking")])
+def test_a_lost_target_is_only_regained_near_its_usual_score(score, state):
+    expert = ScriptedExpert(0.9)
+    controller = Controller(ScriptedActor(["reinit"]), expert, EFFORTS["balanced"], FRAME, START)
+    expert.score = 0.0
+    assert controller.follow(FRAME, 3.0).state == "lost"
+    expert.score = score
+    assert controller.follow(FRAME, 1 / 30).state == state
+
+
 def test_a_hidden_target_coasts_the_way_it_was_going():
     expert = ScriptedExpert()
     controller = Controller(
