@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,7 +26,8 @@ _log = logging.getLogger(__name__)
 def silence_opencv() -> None:
     """For programs that report failures themselves. Call it before any video is opened."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    logger: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4 has it at the top level
+    logger.setLogLevel(0)
 
 
 def list_images(folder: Path) -> list[Path]:
