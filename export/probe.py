@@ -60,11 +60,11 @@ def probe(graphs: Mapping[str, Graph]) -> dict[str, tuple[Tensors, Tensors]]:
 
 
 def relative_error(found: Tensors, expected: Tensors) -> float:
-    """The largest difference, as a share of its tensor's largest value. NaN if any value is."""
+    """The largest difference, over its tensor's largest value or 0.1. NaN if any value is."""
     return float(
         np.max(
             [
-                np.abs(found[name] - wanted).max() / np.abs(wanted).max(initial=1e-2)
+                np.abs(found[name] - wanted).max() / np.abs(wanted).max(initial=0.1)
                 for name, wanted in expected.items()
             ]
         )

@@ -13,6 +13,7 @@ from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
 # Bilinear samples any further apart than this skip pixels, which aliases.
 WIDEST_TAP_PX = 1.6
 
+_SPLIT_BYTES_PER_SAMPLE = 32
 _BORDER = (PADDING,) * 4
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -39,13 +40,18 @@ def _sample_plane(
     first_x = window.x / layout.across - left + (step_x - 1) / 2
     first_y = window.y / layout.down - top + (step_y - 1) / 2
     matrix = np.array(((step_x, 0, first_x), (0, step_y, first_y)))
-    crop = cv2.warpAffine(
-        part, matrix, (size[0] * taps, size[1] * taps), flags=_WARP, borderValue=_BORDER
-    )
-    while taps > 1:
-        taps //= 2
-        crop = cv2.resize(crop, (size[0] * taps, size[1] * taps), interpolation=cv2.INTER_AREA)
-    return crop
+
+    def resample(pixels: Pixels) -> Pixels:
+        fine_size = size[0] * taps, size[1] * taps
+        crop = cv2.warpAffine(pixels, matrix, fine_size, flags=_WARP, borderValue=_BORDER)
+        while len(crop) > size[1]:
+            crop = cv2.resize(crop, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return crop
+
+    # OpenCV warps two channels several times slower than one, so a small part is split first.
+    if layout.values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * size[0] * size[1] * taps**2:
+        return cv2.merge(list(map(resample, cv2.split(part))))
+    return resample(part)
 
 
 def sample_bgr(
