@@ -1,4 +1,4 @@
-"""The shipped agents: a few thousandths of the paper's work, by matching cells explicitly."""
+"""The shipped agents: tiny, because they match cells explicitly instead of learning to."""
 
 import torch
 from torch import Tensor, nn
