@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from numpy.typing import NDArray
 
 from edge_tracker.errors import InputError
+
+Length = TypeVar("Length", float, NDArray[Any])
 
 
 class Box(NamedTuple):
@@ -64,10 +68,11 @@ def selected_box(values: Iterable[float], width: int, height: int) -> Box:
     return box
 
 
-def search_side(w: float, h: float) -> float:
+def search_side(w: Length, h: Length) -> Length:
     """The side of the square that the expert searches: four times a square target's."""
     margin = (w + h) / 2
-    return 2 * math.sqrt((w + margin) * (h + margin))
+    side: Length = 2 * ((w + margin) * (h + margin)) ** 0.5
+    return side
 
 
 def search_window(box: Box) -> Box:

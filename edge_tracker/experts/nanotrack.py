@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_tracker.experts.protocol import Finding
-from edge_tracker.geometry import Box, search_window
+from edge_tracker.geometry import Box, search_side, search_window
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import Network, foreign_network
 from edge_tracker.runtime.program import Copy, Crop, Infer, Program, Runtime
@@ -47,8 +47,7 @@ def best_candidate(
     """The head's outputs for one window. The score is lowered by any change of size or shape."""
     scores = (1 + np.tanh((logits[0, 1] - logits[0, 0]).ravel() / 2)) / 2
     right, down, w, h = cell_boxes(distances[0]) * (window.w / SEARCH_PX)
-    margin = (w + h) / 2
-    growth = 2 * np.sqrt((w + margin) * (h + margin)) / search_window(expected).w
+    growth = search_side(w, h) / search_side(expected.w, expected.h)
     reshaping = (w / h) / (expected.w / expected.h)
     change = np.maximum(growth, 1 / growth) * np.maximum(reshaping, 1 / reshaping)
     penalised = np.exp(-0.138 * (change - 1)) * scores

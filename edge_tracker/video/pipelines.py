@@ -5,14 +5,13 @@ Paths and URLs are set as properties after parsing, so no character in them is e
 
 import os
 import re
-from fractions import Fraction
 from urllib.parse import urlsplit
 
 from edge_tracker.errors import InputError
 from edge_tracker.video.gst import GLib, Gst, GstObject
 from edge_tracker.video.gst_frames import FRAME_CAPS
 from edge_tracker.video.gst_source import SINK_NAME
-from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Mode, without_passwords
+from edge_tracker.video.source import Mode, without_passwords
 from edge_tracker.video.v4l2 import choose_mode
 
 # videoconvert passes on untouched any format that we can sample from.
@@ -67,7 +66,7 @@ def v4l2(device: str, mode: Mode) -> GstObject:
 
 def csi_launch_line(sensor: int, mode: Mode) -> str:
     width, height = mode.size or _CSI_SIZE
-    rate = Fraction(mode.frames_per_second or USUAL_FRAMES_PER_SECOND).limit_denominator(1001)
+    rate = mode.rate_to_ask_for
     return (
         f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},"
         f"height={height},framerate={rate.numerator}/{rate.denominator} ! nvvidconv ! "

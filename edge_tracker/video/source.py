@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from edge_tracker.runtime.frame import Frame
@@ -25,6 +26,11 @@ class Mode:
     size: tuple[int, int] | None = None
     frames_per_second: float | None = None
     format: str | None = None
+
+    @property
+    def rate_to_ask_for(self) -> Fraction:
+        """Frames a second, as the fraction that caps need."""
+        return Fraction(self.frames_per_second or USUAL_FRAMES_PER_SECOND).limit_denominator(1001)
 
 
 class Source(Protocol):

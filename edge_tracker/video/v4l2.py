@@ -1,7 +1,6 @@
 """Chooses among the modes that a V4L2 camera offers."""
 
 import math
-from fractions import Fraction
 from typing import NamedTuple
 
 from edge_tracker.errors import InputError
@@ -40,7 +39,7 @@ def _nearest(caps: GstObject, wanted: Mode) -> _Offer:
     """Narrow the ranges in caps of one structure to a single mode."""
     fields, _ = Gst.Structure.from_string(caps.to_string())
     width, height = wanted.size or _USUAL_SIZE
-    rate = Fraction(wanted.frames_per_second or USUAL_FRAMES_PER_SECOND).limit_denominator(1001)
+    rate = wanted.rate_to_ask_for
     fields.fixate_field_nearest_int("width", width)
     fields.fixate_field_nearest_int("height", height)
     fields.fixate_field_nearest_fraction("framerate", rate.numerator, rate.denominator)
