@@ -4,8 +4,10 @@ BIN := .venv/bin
 
 RUN_PACKAGES := python3-venv python3-dev gcc pkg-config libgirepository1.0-dev libcairo2-dev \
 	gir1.2-gst-plugins-base-1.0 gstreamer1.0-tools gstreamer1.0-plugins-base \
-	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav
-TEST_PACKAGES := g++ gir1.2-gst-rtsp-server-1.0 gstreamer1.0-plugins-ugly
+	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav \
+	gstreamer1.0-plugins-ugly gir1.2-gst-rtsp-server-1.0 python3-gst-1.0 \
+	gstreamer1.0-python3-plugin-loader
+TEST_PACKAGES := chromium cmake g++
 
 # A Jetson has TensorRT only as a system package.
 VENV_OPTIONS := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)
@@ -28,7 +30,7 @@ lint: .venv/.test
 .venv/.run: pyproject.toml Makefile
 	scripts/install-system-packages $(RUN_PACKAGES)
 	$(PYTHON) -m venv $(VENV_OPTIONS) .venv
-	$(BIN)/pip install --quiet --editable '.[gstreamer]'
+	$(BIN)/pip install --quiet --editable '.[gstreamer,mavlink]'
 	touch $@
 
 .venv/.test: .venv/.run

@@ -4,19 +4,14 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from edge_tracker.agents import Agents, LearnedAgents
-from edge_tracker.controller import Controller
-from edge_tracker.effort import EFFORTS
 from edge_tracker.errors import InputError
-from edge_tracker.experts.choice import choose_expert
 from edge_tracker.experts.protocol import Expert
 from edge_tracker.geometry import selected_box
+from edge_tracker.methods import Follower, choose_method
 from edge_tracker.result import Result, State
 from edge_tracker.runtime.backends import open_runtime
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.runtime.models import Models
-
-METHODS = ("hybrid", "pacnet")
 
 _DEFAULT_INTERVAL_S = 1 / 30
 _SHORTEST_INTERVAL_S = 1e-4
@@ -49,22 +44,14 @@ class Tracker:
         expert: str | Expert | None = None,
         models: Path | str | None = None,
     ) -> None:
-        if method not in METHODS:
-            raise InputError(
-                f"method {method!r} is not in this version: use one of {', '.join(METHODS)}"
-            )
         if not isinstance(threads, int) or threads < 1:
             raise InputError(f"threads is {threads!r}: give a whole number, 1 or more")
-        if effort not in EFFORTS:
-            raise InputError(f"unknown effort {effort!r}: use one of {', '.join(EFFORTS)}")
-        self._effort = EFFORTS[effort]
         loaded = Models(models)
-        make_expert = choose_expert(expert, loaded)
+        prepare = choose_method(method, effort, expert, loaded)
         runtime, self.backend_description = open_runtime(backend, loaded, threads)
         self.backend = runtime.name
-        self._agents: Agents = LearnedAgents(runtime, loaded.actor_context)
-        self._expert = make_expert(runtime)
-        self._controller: Controller | None = None
+        self._select = prepare(runtime)
+        self._follower: Follower | None = None
         self._last_timestamp: float | None = None
 
     def init(
@@ -74,7 +61,7 @@ class Tracker:
         frame = _as_frame(frame)
         selection = selected_box(box, frame.width, frame.height)
         self._seconds_until(timestamp)
-        self._controller = Controller(self._agents, self._expert, self._effort, frame, selection)
+        self._follower = self._select(frame, selection)
         return Result(State.TRACKING, selection, 1.0)
 
     def update(self, frame: Frame | Pixels, timestamp: float | None = None) -> Result:
@@ -82,9 +69,9 @@ class Tracker:
 
         Timestamps are seconds on any clock. Without them, 30 fps is assumed.
         """
-        if self._controller is None:
+        if self._follower is None:
             raise InputError("there is no target yet: call init(frame, box) before update(frame)")
-        return self._controller.follow(_as_frame(frame), self._seconds_until(timestamp))
+        return self._follower.follow(_as_frame(frame), self._seconds_until(timestamp))
 
     def _seconds_until(self, timestamp: float | None) -> float:
         if timestamp is not None and not math.isfinite(timestamp):

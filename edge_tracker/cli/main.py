@@ -8,7 +8,14 @@ import sys
 from edge_tracker.errors import EdgeTrackError
 from edge_tracker.video.files import silence_opencv
 
-_MODULES = {"demo": "demo", "eval": "evaluate", "build": "build"}
+_MODULES = {
+    "demo": "demo",
+    "eval": "evaluate",
+    "build": "build",
+    "bench": "bench",
+    "doctor": "doctor",
+    "env": "env",
+}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from edge_tracker.effort import EFFORTS
+from edge_tracker.methods import METHODS
 from edge_tracker.runtime.backends import BACKENDS
-from edge_tracker.tracker import METHODS, Tracker
+from edge_tracker.tracker import Tracker
 from edge_tracker.video.source import without_passwords
 
 # As v4l2-ctl and FFmpeg spell them.
