@@ -77,7 +77,7 @@ def follow(
                 leave=False,
                 disable=no_bar,
             ) as progress:
-                for frame, number, time_s in progress:
+                for frame, number, time_s, _ in progress:
                     started_s = time.perf_counter()
                     result = tracker.update(frame, time_s)
                     update_s = time.perf_counter() - started_s

@@ -61,7 +61,7 @@ def open_reader(sequence: Sequence, passes: int = 1) -> Iterator[Reader]:
         return
 
     def decode(numbers: range) -> Iterator[tuple[Frame, float]]:
-        for frame, number, time_s in recording.frames():
+        for frame, number, time_s, _ in recording.frames():
             if number in numbers:
                 yield frame, time_s
         sequence.check_length(number + 1)

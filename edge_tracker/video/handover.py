@@ -9,11 +9,11 @@ Item = TypeVar("Item")
 class Handover(Generic[Item]):
     """Holds one item. A live producer replaces an untaken item; any other waits for its turn.
 
-    The first item is never replaced: it is the frame that the user's box belongs to.
+    With `keep_first`, the first item is never replaced: the user's box belongs to that frame.
     """
 
-    def __init__(self, live: bool) -> None:
-        self._live, self._replacing = live, False
+    def __init__(self, live: bool, keep_first: bool = True) -> None:
+        self._live, self._replacing = live, live and not keep_first
         self.closed = False
         self._item: Item | None = None
         self._changed = threading.Condition()

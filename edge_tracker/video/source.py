@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
+from edge_tracker.errors import InputError
 from edge_tracker.runtime.frame import Frame
 
 USUAL_FRAMES_PER_SECOND = 30.0  # assumed where a source states no rate
@@ -17,6 +18,11 @@ class Captured(NamedTuple):
     frame: Frame
     number: int  # from 0, counting the frames that a live source dropped
     time_s: float  # since the first frame
+    arrived_s: float | None = None  # on `time.perf_counter`, if the source is live
+
+
+class SourceLost(InputError):
+    """The source failed or fell silent. A live one may work again once it is reopened."""
 
 
 @dataclass(frozen=True)

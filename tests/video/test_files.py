@@ -25,7 +25,7 @@ def test_a_folder_is_read_in_counting_order_without_other_files(tmp_path):
         cv2.imwrite(str(tmp_path / f"frame {number}.PNG"), grey(number))
     (tmp_path / "._frame 1.PNG").write_text("what macOS leaves behind")
     (tmp_path / "groundtruth.txt").write_text("1,1,9,9")
-    seen = [(frame.planes[0][0, 0, 0], time_s) for frame, _, time_s in frames_of(tmp_path, rate=10)]
+    seen = [(frame.planes[0][0, 0, 0], time_s) for frame, _, time_s, _ in frames_of(tmp_path, rate=10)]
     assert seen == [(1, 0), (2, 0.1), (10, 0.2), (100, 0.3)]
 
 
@@ -62,7 +62,7 @@ def test_a_truncated_video_is_reported(tmp_path, opening, caplog):
 def test_a_slow_reader_gets_every_frame_of_a_file_but_the_newest_when_live(tmp_path, live):
     path = write_video(tmp_path / "ramp.mp4", [grey(4 * number) for number in range(20)], rate=200)
     numbers = []
-    for frame, number, _ in frames_of(path, live):
+    for frame, number, *_ in frames_of(path, live):
         assert frame.planes[0].mean() == pytest.approx(4 * number, abs=5)
         numbers.append(number)
         time.sleep(0.03)

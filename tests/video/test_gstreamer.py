@@ -116,7 +116,7 @@ def test_a_slow_reader_skips_to_the_newest_frame_only_when_live(is_live, paced):
     with frames_of(
         f"videotestsrc is-live={is_live} num-buffers=20 ! video/x-raw,framerate=200/1", paced
     ) as frames:
-        for _, number, time_s in frames:
+        for _, number, time_s, _ in frames:
             seen.append(number)
             assert time_s == pytest.approx(number / 200, abs=1e-6)
             time.sleep(0.04)
