@@ -13,7 +13,7 @@ from edge_tracker.geometry import Box
 from edge_tracker.result import Result
 from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.video.overlay import draw_result
+from edge_tracker.video.overlay import draw_results
 
 # What every OpenCV wheel can encode.
 _CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
@@ -54,7 +54,7 @@ class Recorder:
             self._waiting.popleft().result()
 
     def _encode(self, picture: NDArray[np.uint8], result: Result, copies: int) -> None:
-        draw_result(picture, result)
+        draw_results(picture, {1: result})
         fitted = picture if picture.shape[1::-1] == self._size else cv2.resize(picture, self._size)
         for _ in range(copies):
             self._writer.write(fitted)
