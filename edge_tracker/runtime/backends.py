@@ -1,24 +1,27 @@
 """Chooses and loads a backend."""
 
 from edge_tracker.errors import BackendError, InputError
-from edge_tracker.runtime.cpu import CpuRuntime
-from edge_tracker.runtime.gpu.loop import GpuRuntime
+from edge_tracker.runtime.cpu import CpuBackend
+from edge_tracker.runtime.gpu.loop import GpuBackend
 from edge_tracker.runtime.models import Models
-from edge_tracker.runtime.program import Runtime
+from edge_tracker.runtime.program import Backend
 
 BACKENDS = ("auto", "cpu", "tensorrt")
+PRECISIONS = ("auto", "fp32", "fp16", "int8")
 
 
-def open_runtime(backend: str, models: Models, threads: int) -> tuple[Runtime, str]:
+def open_backend(name: str, precision: str, models: Models, threads: int) -> tuple[Backend, str]:
     """Also returns which one it is, and why, for people. Only "auto" ever falls back."""
-    if backend not in BACKENDS:
-        raise InputError(f"unknown backend {backend!r}: use one of {', '.join(BACKENDS)}")
-    if backend == "cpu":
-        return CpuRuntime(models, threads), "cpu"
+    if name not in BACKENDS:
+        raise InputError(f"unknown backend {name!r}: use one of {', '.join(BACKENDS)}")
+    if precision not in PRECISIONS:
+        raise InputError(f"unknown precision {precision!r}: use one of {', '.join(PRECISIONS)}")
+    if name == "cpu":
+        return CpuBackend(models, precision, threads), "cpu"
     try:
-        runtime = GpuRuntime(models)
+        backend = GpuBackend(models, precision)
     except BackendError as error:
-        if backend == "tensorrt":
+        if name == "tensorrt":
             raise
-        return CpuRuntime(models, threads), f"cpu ({error.cause})"
-    return runtime, f"tensorrt on {runtime.device_name}"
+        return CpuBackend(models, precision, threads), f"cpu ({error.cause})"
+    return backend, f"tensorrt on {backend.device_name}"

@@ -1,38 +1,44 @@
-"""The CPU backend: OpenCV for crops, and ONNX Runtime bound to the shared tensors."""
+"""The CPU backend: OpenCV for crops, and ONNX Runtime bound to each target's tensors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from edge_tracker.geometry import Box
-from edge_tracker.runtime.cpu_crop import crop_into
+from edge_tracker.runtime.cpu_crop import crop_into, sample_bgr
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.runtime.models import Models, checked_session
-from edge_tracker.runtime.program import Copy, Crop, Program, Runner, Step
+from edge_tracker.runtime.models import Models, Shapes, checked_session
+from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step
+
+
+class CpuBackend:
+    name = "cpu"
+    sample = staticmethod(sample_bgr)
+
+    def __init__(self, models: Models, precision: str, threads: int) -> None:
+        self.precision = "fp32" if precision == "auto" else precision
+        self._shapes = models.tensor_shapes()
+        self._sessions = {}
+        for name, network in models.networks.items():
+            file = network.files.get(self.precision, network.files["fp32"])
+            self._sessions[name] = checked_session(
+                file.path, file.read(), (network.inputs, network.outputs), threads
+            )
+
+    def open_target(self) -> "CpuRuntime":
+        return CpuRuntime(self._shapes, self._sessions)
+
+    def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        return [job() for job in jobs]
 
 
 class CpuRuntime:
-    name = "cpu"
+    sample = staticmethod(sample_bgr)
 
-    def __init__(self, models: Models, threads: int) -> None:
-        self.host = {
-            name: np.zeros(shape, np.float32) for name, shape in models.tensor_shapes().items()
-        }
-        self._networks = {}
-        for name, network in models.networks.items():
-            file = network.files["fp32"]
-            session = checked_session(
-                file.path, file.read(), (network.inputs, network.outputs), threads
-            )
-            binding = session.io_binding()
-            for bind, names in (
-                (binding.bind_input, network.inputs),
-                (binding.bind_output, network.outputs),
-            ):
-                for tensor_name in names:
-                    tensor = self.host[tensor_name]
-                    bind(tensor_name, "cpu", 0, np.float32, tensor.shape, tensor.ctypes.data)
-            self._networks[name] = session, binding
+    def __init__(self, shapes: Shapes, sessions: Mapping[str, Any]) -> None:
+        self.host = {name: np.zeros(shape, np.float32) for name, shape in shapes.items()}
+        self._sessions = sessions
 
     def prepare(self, program: Program) -> Runner:
         steps = [self._prepare_step(step) for step in program.steps]
@@ -56,5 +62,14 @@ class CpuRuntime:
         if isinstance(step, Copy):
             source, into = self.host[step.source], self.host[step.into]
             return lambda frame: np.copyto(into, source)
-        session, binding = self._networks[step.network]
-        return lambda frame: session.run_with_iobinding(binding)
+        session = self._sessions[step.network]
+        binding = session.io_binding()
+        for bind, ends in (
+            (binding.bind_input, session.get_inputs()),
+            (binding.bind_output, session.get_outputs()),
+        ):
+            for end in ends:
+                tensor = self.host[end.name]
+                bind(end.name, "cpu", 0, np.float32, tensor.shape, tensor.ctypes.data)
+        # The binding holds only addresses, so the step keeps the tensors alive through `self`.
+        return lambda frame: self._sessions[step.network].run_with_iobinding(binding)

@@ -1,13 +1,14 @@
 """The contract between the tracker and a backend.
 
-A backend owns one float32 tensor for each name that the networks mention, so a network reads what
+Each target has one float32 tensor for each name that the networks mention, so a network reads what
 an earlier one wrote under the same name. The tracker describes its work as short fixed programs
-over those tensors. The CPU runs them step by step, and the GPU replays each as one CUDA graph.
+over those tensors. The CPU runs them step by step, and the GPU replays each as one CUDA graph, for
+all the targets that are waiting for it.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,18 @@ from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
 
 Tensor = NDArray[np.float32]
+Image = NDArray[np.uint8]
+Outcome = TypeVar("Outcome")
+
+LARGEST_BATCH = 16
 
 
 @dataclass(frozen=True)
 class Crop:
-    """Sample the frame as planar BGR, over `context` times a centre-and-size tensor."""
+    """Sample the frame as planar BGR, over `context` times a centre-and-size tensor.
+
+    The crop lasts until the end of its program.
+    """
 
     box: str
     into: str
@@ -48,17 +56,36 @@ class Program:
     steps: tuple[Step, ...]
     sends: tuple[str, ...] = ()  # tensors that the caller fills in first
     returns: tuple[str, ...] = ()  # tensors that the caller reads afterwards
+    # Of the programs that targets wait for, the lowest turn runs first, and then the one that was
+    # prepared first. Following the order within a frame lets stragglers join the next batch.
+    turn: int = 0
 
 
 # Takes the frame, and the part of it beyond which no crop of the program can reach.
 Runner = Callable[[Frame, Box], None]
 
 
-class Runtime(Protocol):
-    name: str
+class Sampler(Protocol):
+    def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
+        """The window as a new BGR image of `size` (width, height), wherever the frame is."""
+
+
+class Runtime(Sampler, Protocol):
+    """One target's view of a backend."""
 
     @property
     def host(self) -> Mapping[str, Tensor]:
         """Where callers write what a program sends and read what it returns. Reused by each run."""
 
     def prepare(self, program: Program) -> Runner: ...
+
+
+class Backend(Sampler, Protocol):
+    name: str
+    precision: str
+
+    def open_target(self) -> Runtime:
+        """New tensors, which last as long as the backend does."""
+
+    def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        """Do each target's work on one frame. Their programs may be run in batches."""

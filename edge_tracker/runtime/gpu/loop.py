@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from edge_tracker.errors import BackendError
 from edge_tracker.geometry import Box
+from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
 from edge_tracker.runtime.gpu.crop_kernel import CropKernel
@@ -19,13 +20,29 @@ from edge_tracker.runtime.gpu.engine_cache import EngineCache
 from edge_tracker.runtime.gpu.engines import Engine
 from edge_tracker.runtime.gpu.frame_upload import FrameUpload
 from edge_tracker.runtime.models import Models
-from edge_tracker.runtime.program import Copy, Crop, Program, Runner, Step
+from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step
 
 _log = logging.getLogger(__name__)
 
 
-class GpuRuntime:
+class GpuBackend:
     name = "tensorrt"
+    sample = staticmethod(sample_bgr)
+
+    def __init__(self, models: Models, precision: str) -> None:
+        self.precision, self._models = "fp16", models
+        self._first = [GpuRuntime(models)]
+        self.device_name = self._first[0].device_name
+
+    def open_target(self) -> "GpuRuntime":
+        return self._first.pop() if self._first else GpuRuntime(self._models)
+
+    def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
+        return [job() for job in jobs]
+
+
+class GpuRuntime:
+    sample = staticmethod(sample_bgr)
 
     def __init__(self, models: Models) -> None:
         self._device = device = Device()
