@@ -1,17 +1,21 @@
 """A picture, left in the memory and the pixel format that it arrived in."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edge_tracker.errors import InputError
+from edge_tracker.runtime.device_plane import DevicePlane
 
 # A numpy array, or a GPU array that has `__cuda_array_interface__`.
 Pixels = Any
 
 PADDING = 128  # what crops show beyond the frame's edge
+LARGEST_SIDE_PX = 16384
 
 
 class PlaneLayout(NamedTuple):
@@ -35,13 +39,15 @@ _PACKED_422 = (PlaneLayout(2), PlaneLayout(4, 2, 1))
 _HALF_SIZE = PlaneLayout(1, 2, 2)
 _HALF_WIDTH = PlaneLayout(1, 2, 1)
 _PLANAR = ((0, 0), (1, 0), (2, 0))
+_GREY = Layout((PlaneLayout(1),), ((0, 0), (0, 0), (0, 0)))
 
 LAYOUTS = {
     "BGR": Layout((PlaneLayout(3),), ((0, 0), (0, 1), (0, 2))),
     "RGB": Layout((PlaneLayout(3),), ((0, 2), (0, 1), (0, 0))),
     "BGRA": Layout((PlaneLayout(4),), ((0, 0), (0, 1), (0, 2))),
     "RGBA": Layout((PlaneLayout(4),), ((0, 2), (0, 1), (0, 0))),
-    "GRAY8": Layout((PlaneLayout(1),), ((0, 0), (0, 0), (0, 0))),
+    "GRAY8": _GREY,
+    "GRAY16": _GREY,
     "NV12": Layout((PlaneLayout(1), PlaneLayout(2, 2, 2)), ((0, 0), (1, 0), (1, 1)), True),
     "I420": Layout((PlaneLayout(1), _HALF_SIZE, _HALF_SIZE), _PLANAR, True),
     "Y42B": Layout((PlaneLayout(1), _HALF_WIDTH, _HALF_WIDTH), _PLANAR, True),
@@ -73,12 +79,27 @@ _UNCHANGED_COLOURS = np.eye(3, 4, dtype=np.float32)
 class Frame:
     """Names the format of an array, or of one array a plane. Nothing is copied.
 
-    A plain BGR, BGRA or grey array needs no `Frame`. NV12 and I420 may be one array with the
-    chroma rows under the luma rows, and YUY2 and UYVY are (height, width, 2), as in OpenCV.
+    A plain BGR, BGRA or grey array needs no `Frame`, nor does a grey uint16 one (GRAY16). NV12 and
+    I420 may be one array with the chroma rows under the luma rows, and YUY2 and UYVY are
+    (height, width, 2), as in OpenCV.
     `colorimetry` is "bt601", "bt709" or "jpeg" (full range), and only matters for YUV.
+
+    Attributes:
+        memory: "system", "CUDA" or "NVMM".
+        levels: the values that show as black and as white. A tracker sets those of GRAY16 frames.
     """
 
-    __slots__ = ("colour_matrix", "format", "height", "layout", "on_gpu", "planes", "width")
+    __slots__ = (
+        "colour_matrix",
+        "format",
+        "height",
+        "layout",
+        "levels",
+        "memory",
+        "on_gpu",
+        "planes",
+        "width",
+    )
 
     def __init__(
         self,
@@ -86,18 +107,28 @@ class Frame:
         format: str | None = None,
         colorimetry: str = "bt601",
     ) -> None:
-        planes = tuple(pixels) if isinstance(pixels, (tuple, list)) and format else (pixels,)
-        on_gpu = {_is_on_gpu(plane) for plane in planes}
+        arrays = pixels if isinstance(pixels, (tuple, list)) and format else (pixels,)
+        planes = tuple(map(_as_plane, arrays))
+        on_gpu = {isinstance(plane, DevicePlane) for plane in planes}
         if len(on_gpu) != 1:
             raise InputError("a frame needs all of its planes, either on the CPU or on the GPU")
         self.on_gpu = on_gpu.pop()
-        self.format = format or _FORMAT_BY_VALUES.get(_values(planes[0]), "BGR")
+        self.memory = "CUDA" if self.on_gpu else "system"
+        self.format = format or _usual_format(planes[0])
         if self.format not in LAYOUTS:
             raise InputError(f"unknown pixel format {format!r}: use one of {', '.join(LAYOUTS)}")
         if colorimetry not in _COLOUR_MATRICES:
             raise InputError(
                 f"unknown colorimetry {colorimetry!r}: use one of {', '.join(_COLOUR_MATRICES)}"
             )
+        dtype = value_type(self.format)
+        for plane in planes:
+            if plane.dtype != dtype:
+                raise InputError(
+                    f"the {self.format} frame holds {plane.dtype} values: "
+                    "give uint8, 0 to 255, or one channel of uint16 (GRAY16)"
+                )
+        self.levels = 0.0, 256.0**dtype.itemsize - 1
         self.layout = LAYOUTS[self.format]
         self.colour_matrix = (
             _COLOUR_MATRICES[colorimetry] if self.layout.is_yuv else _UNCHANGED_COLOURS
@@ -115,34 +146,82 @@ class Frame:
                 f"shape {shapes} is not a {self.format} frame: "
                 "check the format, and that rows come first"
             )
+        if max(self.width, self.height) > LARGEST_SIDE_PX:
+            raise InputError(
+                f"the frame is {self.width}x{self.height}: "
+                f"scale it to at most {LARGEST_SIDE_PX} pixels a side"
+            )
 
     def _fits(self, plane: Pixels, layout: PlaneLayout) -> bool:
         expected = (*layout.size(self.width, self.height), layout.values)
         return (plane.shape[0], plane.shape[1], _values(plane)) == expected
+
+    @property
+    def gain_and_offset(self) -> tuple[float, float]:
+        """What takes `levels` to 0 and 255."""
+        black, white = self.levels
+        gain = 255 / (white - black)
+        return gain, -gain * black
+
+    @property
+    def padding(self) -> float:
+        """The value that shows as PADDING."""
+        gain, offset = self.gain_and_offset
+        return (PADDING - offset) / gain
+
+    def to_8_bits(self, values: NDArray[Any]) -> NDArray[np.uint8]:
+        """Values sampled from this frame, as they show."""
+        gain, offset = self.gain_and_offset
+        return np.asarray(cv2.addWeighted(values, gain, values, 0, offset, dtype=cv2.CV_8U))
+
+    def copied(self) -> "Frame":
+        """A host frame, in memory of its own."""
+        frame = copy.copy(self)
+        frame.planes = tuple(plane.copy() for plane in self.planes)
+        return frame
+
+    def turned(self, transpose: bool, flip_rows: bool, flip_columns: bool) -> "Frame":
+        """A view that is transposed, and then flipped: any rotation or mirror image."""
+        frame = copy.copy(self)
+        if transpose:
+            frame.width, frame.height = self.height, self.width
+            frame.planes = tuple(p.transpose(1, 0, *range(2, len(p.shape))) for p in self.planes)
+            layouts = tuple(p._replace(across=p.down, down=p.across) for p in self.layout.planes)
+            frame.layout = self.layout._replace(planes=layouts)
+        flips = tuple(slice(None, None, -1 if flip else 1) for flip in (flip_rows, flip_columns))
+        frame.planes = tuple(plane[flips] for plane in frame.planes)
+        return frame
+
+
+def value_type(format: str) -> np.dtype[Any]:
+    return np.dtype(np.uint16 if format == "GRAY16" else np.uint8)
 
 
 def _values(plane: Pixels) -> int:
     return int(plane.shape[2]) if len(plane.shape) == 3 else 1
 
 
-def _is_on_gpu(plane: Pixels) -> bool:
-    """Also refuses what is not a picture of bytes."""
-    if isinstance(plane, np.ndarray):
-        on_gpu, dtype = False, plane.dtype
-    elif hasattr(plane, "__cuda_array_interface__"):
-        on_gpu, dtype = True, np.dtype(plane.__cuda_array_interface__["typestr"])
-    else:
+def _usual_format(plane: Pixels) -> str:
+    format = _FORMAT_BY_VALUES.get(_values(plane), "BGR")
+    return "GRAY16" if format == "GRAY8" and plane.dtype == np.uint16 else format
+
+
+def _as_plane(array: Pixels) -> Pixels:
+    """A numpy array or a DevicePlane."""
+    if not isinstance(array, (np.ndarray, DevicePlane)):
+        try:
+            array = DevicePlane.of(array)
+        except AttributeError:
+            raise InputError(
+                f"a frame is a numpy or CUDA array, not {type(array).__name__}: "
+                "check that it was read"
+            ) from None
+    if len(array.shape) not in (2, 3) or 0 in array.shape:
         raise InputError(
-            f"a frame is a numpy or CUDA array, not {type(plane).__name__}: check that it was read"
-        )
-    if dtype != np.uint8:
-        raise InputError(f"the frame holds {dtype} values: scale them to uint8, 0 to 255")
-    if len(plane.shape) not in (2, 3) or 0 in plane.shape:
-        raise InputError(
-            f"shape {tuple(plane.shape)} is not a picture: "
+            f"shape {array.shape} is not a picture: "
             "give (height, width) or (height, width, channels)"
         )
-    return on_gpu
+    return array
 
 
 def _split(array: Pixels, format: str) -> tuple[Pixels, ...]:

@@ -7,49 +7,34 @@ crop kernel is its real source, compiled for the CPU. It says nothing about spee
 import ctypes
 import inspect
 import itertools
+import re
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 from cuda.bindings import driver
 
 from edge_tracker.runtime.gpu import crop_kernel
 
-_CUDA_AS_CPP = """
-#include <cmath>
-#define __device__
-#define __global__
-struct { int x; } blockIdx, blockDim, threadIdx;
-#include "crop.cu"
-extern "C" void launch(int blocks, int threads, const Frame *frame, const float *box, float *planes,
-                       int width, int height, float context, int most_taps, int normalised) {
-    blockDim.x = threads;
-    for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
-        for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
-            crop(frame, box, planes, width, height, context, most_taps, normalised);
-}
-"""
 _NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxPush")
 _FORBIDDEN_IN_CAPTURE = ("cuMemAlloc", "cuMemHostAlloc", "cuStreamSynchronize", "cuGraphLaunch")
 
 
 def compile_kernel_for_cpu(folder):
-    library = folder / "crop.so"
+    library, source = folder / "crop.so", Path(__file__).with_name("kernels_on_cpu.cpp")
+    names = re.findall(r"__global__ void (\w+)", crop_kernel.SOURCE.read_text())
+    exports = "-DKERNELS=" + " ".join(f"EXPORT({name})" for name in names)
     options = [
+        "-std=c++17",
         "-O2",
         "-shared",
         "-fPIC",
         "-Wall",
         "-Werror",
-        "-I",
-        crop_kernel.SOURCE.parent,
         *crop_kernel.DEFINITIONS,
     ]
-    subprocess.run(
-        ["g++", *options, "-x", "c++", "-", "-o", library],
-        input=_CUDA_AS_CPP,
-        text=True,
-        check=True,
-    )
+    include = f"-I{crop_kernel.SOURCE.parent}"
+    subprocess.run(["g++", *options, exports, include, source, "-o", library], check=True)
     return ctypes.CDLL(str(library))
 
 
@@ -74,6 +59,7 @@ class FakeDriver:
         self.context_depth = self.context_users = 0
         self.downloaded_bytes = self.uploaded_bytes = 0
         self.awaited_streams = []
+        self._kernel_names = []
         self._numbers = itertools.count(1000)
         self._may_call_real = not has_real_driver()
         for name in dir(self):
@@ -222,14 +208,27 @@ class FakeDriver:
 
     def cuModuleGetFunction(self, module, name):
         assert b".text." + name + b"\0" in self._content(driver.CUmodule, module)
-        return driver.CUfunction(1)
+        if name not in self._kernel_names:
+            self._kernel_names.append(name)
+        return driver.CUfunction(1 + self._kernel_names.index(name))
 
     def cuLaunchKernel(self, function, *arguments):
-        blocks, _, _, threads, _, _, _, stream, (values, types), _ = arguments
-        for address in values[:3]:
-            self.check_inside(self.device_memory, address, 4)
+        *sizes, _, stream, (values, types), _ = arguments
+        assert min(sizes) > 0
+        name = self._kernel_names[int(function) - 1].decode()
+        kinds, launch = self.kernel[f"kinds_{name}"], self.kernel[f"launch_{name}"]
+        kinds.restype = ctypes.c_char_p
+        assert kinds().decode() == "".join(kind._type_ for kind in types)
         parameters = [kind(value) for kind, value in zip(types, values, strict=True)]
-        self.enqueue(stream, lambda: self.kernel.launch(blocks, threads, *parameters))
+        for parameter in parameters:
+            if isinstance(parameter, ctypes.c_void_p):
+                self.check_inside(self.device_memory | self.pinned_memory, parameter.value, 1)
+
+        def work():
+            addresses = (ctypes.c_void_p * len(parameters))(*map(ctypes.addressof, parameters))
+            launch((ctypes.c_int * 6)(*sizes), addresses)
+
+        self.enqueue(stream, work)
 
     def cuStreamBeginCapture(self, stream, mode):
         self.capturing, self.capture_spoiled = [], False

@@ -28,7 +28,7 @@ def gpu_crop(device, frame, window):
         crop = device.allocate_pinned(4 * int(np.prod(SHAPE))).view(np.float32).reshape(SHAPE)
         box_address, crop_address = device.allocate(box.nbytes), device.allocate(crop.nbytes)
         box[:] = window.grown(0.5).centre_and_size
-        upload.show(frame, window)
+        upload.show(frame, [window])
         upload.enqueue_description()
         device.upload(box_address, box)
         kernel.enqueue(

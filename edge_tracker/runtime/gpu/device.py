@@ -47,10 +47,11 @@ class Device:
             attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle
         )
         self.architecture = f"sm_{major}{minor}"
-        self._context = cuda.cuDevicePrimaryCtxRetain(handle)
+        self.context = cuda.cuDevicePrimaryCtxRetain(handle)
+        self.copied_bytes = 0  # of pixels, between the host and the GPU
         # Released in reverse order when this object is collected. Callbacks must not refer to it.
         self.resources = ExitStack()
-        weakref.finalize(self, _release, cuda, self._context, handle, self.resources)
+        weakref.finalize(self, _release, cuda, self.context, handle, self.resources)
         with self:
             self.stream = cuda.cuStreamCreate(
                 int(cuda.module.CUstream_flags.CU_STREAM_NON_BLOCKING)
@@ -60,7 +61,7 @@ class Device:
             self.resources.callback(cuda.cuEventDestroy, self._event)
 
     def __enter__(self) -> None:
-        self.cuda.cuCtxPushCurrent(self._context)
+        self.cuda.cuCtxPushCurrent(self.context)
 
     def __exit__(self, *_: object) -> None:
         self.cuda.cuCtxPopCurrent()

@@ -1,13 +1,14 @@
 """Tells the crop kernel where a frame's pixels are, first uploading those of a host frame."""
 
-import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.cpu_crop import plane_part
-from edge_tracker.runtime.frame import Frame, Pixels
+from edge_tracker.runtime.frame import PADDING, Frame, Pixels
 from edge_tracker.runtime.gpu.device import Device
 
 # The structures of crop.cu.
@@ -17,71 +18,109 @@ _CHANNEL = np.dtype(
 )
 _FRAME = np.dtype([("channels", _CHANNEL, 3), ("to_bgr", "f4", (3, 4))])
 
-_FIRST_STAGING_BYTES = 4 << 20
-_DEFAULT_STREAM = 1  # as __cuda_array_interface__ and the driver both number it
+_Parts = list[tuple[Pixels, int, int]]  # of each plane: a view, and its first column and row
 
 
-class _DevicePlane(NamedTuple):
+class _Region(NamedTuple):
+    """The part of a plane that the GPU can read."""
+
     address: int
     strides: tuple[int, ...]  # bytes between rows, columns and any interleaved values
     left: int
     top: int
-    shape: tuple[int, ...]
+    columns: int
+    rows: int
+
+
+def _parts(frame: Frame, reach: Box) -> _Parts:
+    planes = zip(frame.planes, frame.layout.planes, strict=True)
+    return [plane_part(plane, layout, reach) for plane, layout in planes]
+
+
+def _size_bytes(parts: _Parts) -> int:
+    return sum(view.nbytes for view, _, _ in parts)
+
+
+def _enclosing(boxes: Sequence[Box]) -> Box:
+    left, top = min(box.x for box in boxes), min(box.y for box in boxes)
+    right, bottom = max(box.x + box.w for box in boxes), max(box.y + box.h for box in boxes)
+    return Box(left, top, right - left, bottom - top)
+
+
+def _to_bgr(frame: Frame) -> NDArray[Any]:
+    if frame.format != "GRAY16":
+        return frame.colour_matrix
+    # The kernel reads bytes, so the channels are the low byte, the high byte, and one that is zero
+    # inside the frame. Outside, all three are PADDING, and the third's weight restores mid-grey.
+    gain, offset = frame.gain_and_offset
+    return np.array([gain, 256 * gain, gain * (frame.padding / PADDING - 257), offset])
 
 
 class FrameUpload:
-    def __init__(self, device: Device) -> None:
+    """`address` holds one of the kernel's Frame structures for each region."""
+
+    def __init__(self, device: Device, most_regions: int = 1) -> None:
         self._device = device
-        self.address = device.allocate(_FRAME.itemsize)
-        self._description = device.allocate_pinned(_FRAME.itemsize).view(_FRAME)
-        self._reserve(_FIRST_STAGING_BYTES)
+        self.address = device.allocate(most_regions * _FRAME.itemsize)
+        self._descriptions = device.allocate_pinned(most_regions * _FRAME.itemsize).view(_FRAME)
+        self._zero_address = device.allocate(1)
+        self._staging, self._staged_address = np.empty(0, np.uint8), 0
 
-    def _reserve(self, size_bytes: int) -> None:
-        self._staging = self._device.allocate_pinned(size_bytes)
-        self._staged_address = self._device.allocate(size_bytes)
+    def enqueue_description(self, count: int = 1) -> None:
+        self._device.upload(self.address, self._descriptions[:count])
 
-    def enqueue_description(self) -> None:
-        self._device.upload(self.address, self._description)
+    def show(self, frame: Frame, reaches: Sequence[Box]) -> None:
+        """Describe these regions to the next launch. Earlier work must have finished."""
+        regions = [self._in_place(frame)] if frame.on_gpu else self._staged(frame, reaches)
+        descriptions = self._descriptions[: len(reaches)]
+        # A single entry serves every reach.
+        descriptions["channels"] = [self._channels(frame, planes) for planes in regions]
+        descriptions["to_bgr"] = _to_bgr(frame)
 
-    def show(self, frame: Frame, reach: Box) -> None:
-        """Describe this frame to the next launch. Earlier work must have finished."""
-        planes = (
-            list(map(self._in_place, frame.planes)) if frame.on_gpu else self._staged(frame, reach)
-        )
+    def _channels(self, frame: Frame, planes: list[_Region]) -> list[tuple[int, ...]]:
+        if frame.format == "GRAY16":
+            address, strides, *part = planes[0]
+            zeros = self._zero_address, 0, 0
+            sources = (address, *strides[:2]), (address + 1, *strides[:2]), zeros
+            return [(*source, *part, 1, 1) for source in sources]
         channels = []
         for index, value in frame.layout.channels:
-            plane, layout = planes[index], frame.layout.planes[index]
-            address = plane.address + value * plane.strides[-1]
-            part = plane.left, plane.top, plane.shape[1], plane.shape[0]
-            channels.append((address, *plane.strides[:2], *part, layout.across, layout.down))
-        self._description["channels"][0] = channels
-        self._description["to_bgr"][0] = frame.colour_matrix
+            (address, strides, *part), layout = planes[index], frame.layout.planes[index]
+            first = address + value * strides[-1]
+            channels.append((first, *strides[:2], *part, layout.across, layout.down))
+        return channels
 
-    def _in_place(self, plane: Pixels) -> _DevicePlane:
-        interface = plane.__cuda_array_interface__
-        # torch's arrays name no stream, and are usually written on the default one.
-        self._device.run_after(interface.get("stream") or _DEFAULT_STREAM)
-        shape = tuple(interface["shape"])
-        packed = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-        return _DevicePlane(interface["data"][0], interface.get("strides") or packed, 0, 0, shape)
+    def _in_place(self, frame: Frame) -> list[_Region]:
+        for stream in {plane.stream for plane in frame.planes} - {None}:
+            self._device.run_after(stream)
+        return [_Region(p.address, p.strides, 0, 0, p.shape[1], p.shape[0]) for p in frame.planes]
 
-    def _staged(self, frame: Frame, reach: Box) -> list[_DevicePlane]:
-        """The GPU cannot read pageable memory, so the part in reach is staged in pinned memory."""
-        parts = [
-            plane_part(*plane, reach)
-            for plane in zip(frame.planes, frame.layout.planes, strict=True)
-        ]
-        needed_bytes = sum(part.size for part, _, _ in parts)
-        if needed_bytes > len(self._staging):
-            # Doubling bounds what the outgrown buffers hold until the device is released.
-            self._reserve(2 * needed_bytes)
-        planes, offset = [], 0
-        for part, left, top in parts:
-            staged = self._staging[offset : offset + part.size].reshape(part.shape)
-            staged[...] = part
-            planes.append(
-                _DevicePlane(self._staged_address + offset, staged.strides, left, top, part.shape)
-            )
-            offset += part.size
+    def _staged(self, frame: Frame, reaches: Sequence[Box]) -> list[list[_Region]]:
+        """The GPU cannot read pageable memory, so what is in reach is staged in pinned memory."""
+        wanted = [_parts(frame, reach) for reach in reaches]
+        if len(wanted) > 1:
+            together = _parts(frame, _enclosing(reaches))
+            if _size_bytes(together) <= sum(map(_size_bytes, wanted)):
+                wanted = [together]
+        # No more than the frame ever goes up, so a stream of frames allocates once.
+        self._reserve(sum(plane.nbytes for plane in frame.planes))
+        offset = 0
+
+        def stage(view: Pixels, left: int, top: int) -> _Region:
+            nonlocal offset
+            staged = np.ndarray(view.shape, view.dtype, self._staging, offset)
+            staged[...] = view
+            address, offset = self._staged_address + offset, offset + view.nbytes
+            return _Region(address, staged.strides, left, top, view.shape[1], view.shape[0])
+
+        regions = [[stage(*part) for part in parts] for parts in wanted]
         self._device.upload(self._staged_address, self._staging[:offset])
-        return planes
+        self._device.copied_bytes += offset
+        return regions
+
+    def _reserve(self, size_bytes: int) -> None:
+        if size_bytes > len(self._staging):
+            # Doubling bounds what the outgrown buffers hold until the device is released.
+            size_bytes = max(size_bytes, 2 * len(self._staging))
+            self._staging = self._device.allocate_pinned(size_bytes)
+            self._staged_address = self._device.allocate(size_bytes)

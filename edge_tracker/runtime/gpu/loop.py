@@ -81,7 +81,7 @@ class GpuRuntime:
     def prepare(self, program: Program) -> Runner:
         device, upload, host, addresses = self._device, self._frame, self.host, self._addresses
         has_crops = any(isinstance(step, Crop) for step in program.steps)
-        work = [upload.enqueue_description] if has_crops else []
+        work: list[Callable[[], None]] = [upload.enqueue_description] if has_crops else []
         work += [partial(device.upload, addresses[name], host[name]) for name in program.sends]
         work += map(self._prepare_step, program.steps)
         work += [partial(device.download, host[name], addresses[name]) for name in program.returns]
@@ -96,7 +96,7 @@ class GpuRuntime:
         def run(frame: Frame, reach: Box) -> None:
             with device:
                 if has_crops:
-                    upload.show(frame, reach)
+                    upload.show(frame, [reach])
                 launch()
                 # Even with nothing to return: the caller is about to reuse the frame and tensors.
                 device.wait()
