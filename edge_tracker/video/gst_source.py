@@ -4,24 +4,58 @@ import itertools
 import threading
 import time
 from collections.abc import Generator
+from typing import NamedTuple
 
-from edge_tracker.errors import InputError
 from edge_tracker.video.gst import Gst, GstObject
 from edge_tracker.video.gst_frames import FrameMapper
 from edge_tracker.video.handover import Handover
-from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Captured, without_passwords
+from edge_tracker.video.source import (
+    USUAL_FRAMES_PER_SECOND,
+    Captured,
+    SourceLost,
+    without_passwords,
+)
 
 SINK_NAME = "edge_track_frames"
-SILENCE_LIMIT_S = 10.0
+SILENCE_LIMIT_S = 10.0  # connecting, and waiting for a key frame, take seconds
+LIVE_SILENCE_LIMIT_S = 1.5  # once frames flow
 
+_MOST_MISSED_FRAMES = 3  # decides for cameras slower than 2 fps
 _POLL_S = 0.05
+# For each image-orientation tag: whether to transpose, flip the rows and flip the columns.
+_TURNS = {
+    "rotate-90": (True, False, True),
+    "rotate-180": (False, True, True),
+    "rotate-270": (True, True, False),
+    "flip-rotate-0": (False, False, True),
+    "flip-rotate-90": (True, False, False),
+    "flip-rotate-180": (False, True, False),
+    "flip-rotate-270": (True, True, True),
+}
+
+
+class _Arrival(NamedTuple):
+    sample: GstObject
+    number: int
+    arrived_s: float
+
+
+def _live_limit_s(stated_rate: float | None, number: int, time_s: float) -> float:
+    """Many streams state no rate, and it takes two frames to measure one."""
+    if not (stated_rate or number):
+        return SILENCE_LIMIT_S
+    interval_s = 1 / stated_rate if stated_rate else time_s / number
+    return max(LIVE_SILENCE_LIMIT_S, _MOST_MISSED_FRAMES * interval_s)
 
 
 class PipelineSource:
     """`pipeline` ends in an appsink named SINK_NAME. `label` names it in messages.
 
     A camera or a stream is `endless`: if it stops, it has failed. With `paced`, a pipeline that
-    is not live plays in real time as if it were.
+    is not live plays in real time as if it were. Any failure is a SourceLost.
+
+    Attributes:
+        is_live: whether frames come at their own pace. Final once `frames` has begun.
     """
 
     frame_count = None
@@ -37,48 +71,68 @@ class PipelineSource:
     ) -> None:
         self.frames_per_second = USUAL_FRAMES_PER_SECOND
         self._pipeline, self._label, self._stop = pipeline, label, stop
-        self._endless, self._paced = endless, paced
+        self._sink = pipeline.get_by_name(SINK_NAME)
+        # rtspsrc reports a server that has died as the end of the stream.
+        rtsp_clients = pipeline.iterate_all_by_element_factory_name("rtspsrc")
+        self._endless = endless or rtsp_clients.next()[0] == Gst.IteratorResult.OK
+        self.is_live = self._endless or paced
 
     def frames(self) -> Generator[Captured, None, None]:
-        is_live = self._pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL
-        is_live |= self._endless
-        handover = Handover[tuple[GstObject, int]](is_live or self._paced)
+        no_preroll = self._pipeline.set_state(Gst.State.PAUSED) == Gst.StateChangeReturn.NO_PREROLL
+        keeps_own_time = no_preroll or self._endless
+        self.is_live |= keeps_own_time
+        handover = Handover[_Arrival](self.is_live)
         try:
-            self._play(handover, in_real_time=self._paced and not is_live)
+            self._play(handover, in_real_time=self.is_live and not keeps_own_time)
             mapper = first_ns = None
-            while arrival := self._wait(handover):
-                sample, number = arrival
+            limit_s = SILENCE_LIMIT_S
+            while arrival := self._wait(handover, limit_s):
+                sample, number, arrived_s = arrival
                 if mapper is None or not mapper.caps.is_equal(sample.get_caps()):
-                    mapper = FrameMapper(sample.get_caps())
+                    mapper, turn = FrameMapper(sample.get_caps()), self._turn()
                     self.frames_per_second = mapper.frames_per_second or self.frames_per_second
-                stamp_ns = sample.get_buffer().pts
+                buffer = sample.get_buffer()
+                stamp_ns = buffer.pts
                 if stamp_ns == Gst.CLOCK_TIME_NONE:
                     stamp_ns = number / self.frames_per_second * Gst.SECOND
                 first_ns = stamp_ns if first_ns is None else first_ns
-                with mapper.mapped(sample) as frame:
-                    yield Captured(frame, number, (stamp_ns - first_ns) / Gst.SECOND)
+                time_s = (stamp_ns - first_ns) / Gst.SECOND
+                if keeps_own_time:
+                    limit_s = _live_limit_s(mapper.frames_per_second, number, time_s)
+                with mapper.mapped(buffer) as frame:
+                    upright = frame.turned(*turn) if turn else frame
+                    yield Captured(upright, number, time_s, arrived_s if self.is_live else None)
         finally:
             handover.close()
             self._pipeline.set_state(Gst.State.NULL)
 
-    def _play(self, handover: Handover[tuple[GstObject, int]], in_real_time: bool) -> None:
+    def _play(self, handover: Handover[_Arrival], in_real_time: bool) -> None:
         numbers = itertools.count()
 
         def hand_over(sink: GstObject) -> GstObject:
             if sample := sink.emit("pull-sample"):
-                handover.put((sample, next(numbers)))
+                handover.put(_Arrival(sample, next(numbers), time.perf_counter()))
             return Gst.FlowReturn.OK
 
-        sink = self._pipeline.get_by_name(SINK_NAME)
-        sink.connect("new-sample", hand_over)
-        sink.connect("eos", lambda _: handover.close())
-        sink.set_property("sync", in_real_time)
+        self._sink.connect("new-sample", hand_over)
+        self._sink.connect("eos", lambda _: handover.close())
+        self._sink.set_property("sync", in_real_time)
         self._raise_any_error()
         self._pipeline.set_state(Gst.State.PLAYING)
 
-    def _wait(self, handover: Handover[tuple[GstObject, int]]) -> tuple[GstObject, int] | None:
-        """The next sample and its number, or None at the end."""
-        deadline_s = time.monotonic() + SILENCE_LIMIT_S
+    def _turn(self) -> tuple[bool, bool, bool] | None:
+        """How a player would turn the frames, as phones ask it to."""
+        pad, index = self._sink.get_static_pad("sink"), 0
+        while event := pad.get_sticky_event(Gst.EventType.TAG, index):
+            found, orientation = event.parse_tag().get_string(Gst.TAG_IMAGE_ORIENTATION)
+            if found:
+                return _TURNS.get(orientation)
+            index += 1
+        return None
+
+    def _wait(self, handover: Handover[_Arrival], limit_s: float) -> _Arrival | None:
+        """None at the end."""
+        deadline_s = time.monotonic() + limit_s
         while not self._stop.is_set():
             ended = handover.closed
             arrival = handover.take(_POLL_S)
@@ -88,12 +142,12 @@ class PipelineSource:
             if ended and not self._endless:
                 break
             if ended:
-                raise InputError(
+                raise SourceLost(
                     f"{self._label} stopped sending video: check its power and its connection"
                 )
             if time.monotonic() > deadline_s:
-                raise InputError(
-                    f"{self._label} sent no video for {SILENCE_LIMIT_S:g} s: "
+                raise SourceLost(
+                    f"{self._label} sent no video for {limit_s:.2g} s: "
                     "check that it is sending, and its format"
                 )
         return None
@@ -104,7 +158,7 @@ class PipelineSource:
             error, details = message.parse_error()
             # The first line of the details is a place in GStreamer's source.
             reason = " ".join([error.message, *(details or "").splitlines()[1:]]).rstrip(".")
-            raise InputError(
+            raise SourceLost(
                 f"{self._label} failed ({without_passwords(reason)}): "
                 "check the source and its options"
             )

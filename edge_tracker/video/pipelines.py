@@ -1,6 +1,7 @@
 """The GStreamer pipeline for each kind of source.
 
 Paths and URLs are set as properties after parsing, so no character in them is ever syntax.
+With `on_gpu`, which needs a tracker on the GPU, frames stay there if the machine allows it.
 """
 
 import os
@@ -9,50 +10,40 @@ from urllib.parse import urlsplit
 
 from edge_tracker.errors import InputError
 from edge_tracker.video.gst import GLib, Gst, GstObject
-from edge_tracker.video.gst_frames import FRAME_CAPS
-from edge_tracker.video.gst_source import SINK_NAME
+from edge_tracker.video.gst_decoding import ENDING, prepare_ending
 from edge_tracker.video.source import Mode, without_passwords
 from edge_tracker.video.v4l2 import choose_mode
 
-# videoconvert passes on untouched any format that we can sample from.
-_ENDING = (
-    f'videoconvert ! appsink name={SINK_NAME} caps="{FRAME_CAPS}" '
-    "emit-signals=true enable-last-sample=false"
-)
 _JITTER_MS = 100  # rtspsrc's own default holds frames for two seconds
 _RTP_ENCODINGS = {"H264": "H264", "H265": "H265", "MJPEG": "JPEG"}
 _CSI_SIZE = (1280, 720)
-# decodebin would prefer these on a Jetson, and their frames are not in memory that we can map.
-_NVMM_DECODERS = ("nvv4l2decoder", "nvjpegdec")
 
 
-def from_launch_line(line: str) -> GstObject:
+def from_launch_line(line: str, on_gpu: bool = False) -> GstObject:
     """The line gives raw or encoded video. A final appsink, as OpenCV wants, is dropped."""
-    for decoder in filter(None, map(Gst.ElementFactory.find, _NVMM_DECODERS)):
-        decoder.set_rank(Gst.Rank.NONE)
     line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
     try:
-        return Gst.parse_launch_full(
-            f"{line} ! decodebin ! {_ENDING}", None, Gst.ParseFlags.FATAL_ERRORS
-        )
+        pipeline = Gst.parse_launch_full(f"{line} ! {ENDING}", None, Gst.ParseFlags.FATAL_ERRORS)
     except GLib.Error as error:
         raise InputError(
             f"cannot build the pipeline ({without_passwords(error.message)}): "
             "check that its elements are installed, and that it ends in video, not in a sink"
         ) from None
+    prepare_ending(pipeline, on_gpu)
+    return pipeline
 
 
-def _with_source(line: str, **properties: object) -> GstObject:
-    pipeline = from_launch_line(line)
+def _with_source(line: str, on_gpu: bool, **properties: object) -> GstObject:
+    pipeline = from_launch_line(line, on_gpu)
     for name, value in properties.items():
         pipeline.get_by_name("source").set_property(name, value)
     return pipeline
 
 
-def v4l2(device: str, mode: Mode) -> GstObject:
+def v4l2(device: str, mode: Mode, on_gpu: bool = False) -> GstObject:
     if not os.access(device, os.R_OK | os.W_OK):
         raise InputError(f"no permission to open {device}: add this user to the video group")
-    pipeline = _with_source("v4l2src name=source ! capsfilter name=mode", device=device)
+    pipeline = _with_source("v4l2src name=source ! capsfilter name=mode", on_gpu, device=device)
     camera = pipeline.get_by_name("source")
     try:
         if camera.set_state(Gst.State.READY) == Gst.StateChangeReturn.FAILURE:
@@ -69,12 +60,11 @@ def csi_launch_line(sensor: int, mode: Mode) -> str:
     rate = mode.rate_to_ask_for
     return (
         f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},"
-        f"height={height},framerate={rate.numerator}/{rate.denominator} ! nvvidconv ! "
-        "video/x-raw,format=NV12"
+        f"height={height},framerate={rate.numerator}/{rate.denominator}"
     )
 
 
-def csi(url: str, mode: Mode) -> GstObject:
+def csi(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
     if not (sensor := re.fullmatch("(?i)csi://([0-9]{1,3})", url)):
         raise InputError(f"{url} names no sensor: write csi://0 for the first")
     if not Gst.ElementFactory.find("nvarguscamerasrc"):
@@ -82,15 +72,15 @@ def csi(url: str, mode: Mode) -> GstObject:
             f"{url} needs a Jetson's nvarguscamerasrc, which is not installed: "
             "on another board, give a pipeline such as 'libcamerasrc ! video/x-raw,format=NV12'"
         )
-    return from_launch_line(csi_launch_line(int(sensor[1]), mode))
+    return from_launch_line(csi_launch_line(int(sensor[1]), mode), on_gpu)
 
 
-def rtsp(url: str) -> GstObject:
+def rtsp(url: str, on_gpu: bool = False) -> GstObject:
     line = f"rtspsrc name=source latency={_JITTER_MS} ! application/x-rtp,media=video"
-    return _with_source(line, location=url)
+    return _with_source(line, on_gpu, location=url)
 
 
-def rtp(url: str, mode: Mode) -> GstObject:
+def rtp(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
     try:
         parts = urlsplit(url)
         address, port = parts.hostname or "0.0.0.0", parts.port
@@ -107,8 +97,8 @@ def rtp(url: str, mode: Mode) -> GstObject:
     caps = f"application/x-rtp,media=video,clock-rate=90000,encoding-name={encoding}"
     # A key frame arrives as a burst, which overflows the default socket buffer.
     line = f"udpsrc name=source buffer-size=2097152 ! {caps} ! rtpjitterbuffer latency={_JITTER_MS}"
-    return _with_source(line, address=address, port=port)
+    return _with_source(line, on_gpu, address=address, port=port)
 
 
-def file(path: str) -> GstObject:
-    return _with_source("filesrc name=source", location=path)
+def file(path: str, on_gpu: bool = False) -> GstObject:
+    return _with_source("filesrc name=source", on_gpu, location=path)

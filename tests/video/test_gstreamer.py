@@ -103,8 +103,8 @@ def test_a_buffers_own_strides_are_used_and_its_memory_is_not_copied():
         [96, 96, 0, 0],
     )
     caps = Gst.Caps.from_string("video/x-raw,format=NV12,width=64,height=48")
-    sample, mapper = Gst.Sample.new(buffer, caps, None, None), FrameMapper(caps)
-    with mapper.mapped(sample) as frame, mapper.mapped(sample) as again:
+    mapper = FrameMapper(caps)
+    with mapper.mapped(buffer) as frame, mapper.mapped(buffer) as again:
         np.testing.assert_array_equal(frame.planes[0][..., 0], luma)
         np.testing.assert_array_equal(frame.planes[1], chroma)
         assert np.shares_memory(frame.planes[0], again.planes[0])
