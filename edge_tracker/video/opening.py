@@ -28,8 +28,9 @@ def _kind(name: str) -> str:
     raise InputError(f"{without_passwords(name)} does not exist: check the path, or give {_KINDS}")
 
 
-def _refuse_unused(mode: Mode, kind: str) -> None:
-    """An option that would be ignored is an error."""
+def check_source(name: str, mode: Mode) -> str:
+    """The kind of source, without opening it. An option that it would ignore is an error."""
+    kind = _kind(name)
     uses = {
         "--size": (mode.size, ("camera", "csi")),
         "--fps": (mode.frames_per_second, ("camera", "csi", "recording")),
@@ -38,6 +39,7 @@ def _refuse_unused(mode: Mode, kind: str) -> None:
     for option, (value, kinds) in uses.items():
         if value is not None and kind not in kinds:
             raise InputError(f"{option} does not apply to this source ({kind}): leave it out")
+    return kind
 
 
 def open_recording(path: Path, frames_per_second: float | None = None) -> ImageFolder | VideoFile:
@@ -50,10 +52,14 @@ def open_recording(path: Path, frames_per_second: float | None = None) -> ImageF
     return ImageFolder(images, frames_per_second)
 
 
-def open_source(name: str, mode: Mode, live: bool, stop: threading.Event) -> Source:
-    """`live` plays a recording in real time. Setting `stop` ends any wait for a camera."""
-    kind = _kind(name)
-    _refuse_unused(mode, kind)
+def open_source(
+    name: str, mode: Mode, live: bool, stop: threading.Event, on_gpu: bool = False
+) -> Source:
+    """`live` plays a recording in real time. Setting `stop` ends any wait for a camera.
+
+    With `on_gpu`, for a tracker on the GPU, GStreamer's frames stay there if they can.
+    """
+    kind = check_source(name, mode)
     if kind == "recording":
         return Playback(open_recording(Path(name), mode.frames_per_second), live)
 
@@ -62,13 +68,11 @@ def open_source(name: str, mode: Mode, live: bool, stop: threading.Event) -> Sou
     from edge_tracker.video.gst_source import PipelineSource
 
     if kind == "pipeline":
-        return PipelineSource(
-            pipelines.from_launch_line(name), "the pipeline", stop, endless=False, paced=live
-        )
+        pipeline = pipelines.from_launch_line(name, on_gpu)
+        return PipelineSource(pipeline, "the pipeline", stop, endless=False, paced=live)
     if kind == "rtsp":
-        pipeline = pipelines.rtsp(name)
+        pipeline = pipelines.rtsp(name, on_gpu)
     else:
-        pipeline = {"camera": pipelines.v4l2, "csi": pipelines.csi, "rtp": pipelines.rtp}[kind](
-            name, mode
-        )
+        build = {"camera": pipelines.v4l2, "csi": pipelines.csi, "rtp": pipelines.rtp}[kind]
+        pipeline = build(name, mode, on_gpu)
     return PipelineSource(pipeline, without_passwords(name), stop, endless=True)
