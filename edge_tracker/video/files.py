@@ -5,6 +5,7 @@ import logging
 import math
 import os
 import re
+import struct
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
@@ -45,18 +46,23 @@ def list_images(folder: Path) -> list[Path]:
 
 def read_image(path: Path) -> Frame:
     encoded = np.fromfile(path, np.uint8)
-    pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH) if encoded.size else None
+    as_stored = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+    pixels = cv2.imdecode(encoded, as_stored) if encoded.size else None
     if pixels is None:
         raise InputError(
             f"{path} is not a readable image: replace it, or take it out of the folder"
         )
+    if pixels.dtype == np.uint16 and pixels.ndim == 2:
+        return Frame(pixels)  # thermal: the tracker sets a steady gain
     if pixels.dtype != np.uint8:
-        # Thermal cameras use a narrow band of their 16 bits, which dividing by 256 would flatten.
+        # Deep images may use a narrow band of their range, which dividing would flatten.
         pixels = cv2.normalize(pixels, pixels, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return Frame(pixels)
+    return Frame(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR))
 
 
 class ImageFolder:
+    is_live = False
+
     def __init__(self, images: Sequence[Path], frames_per_second: float | None = None) -> None:
         self.images = images
         self.frames_per_second = frames_per_second or USUAL_FRAMES_PER_SECOND
@@ -67,13 +73,33 @@ class ImageFolder:
             yield Captured(read_image(path), number, number / self.frames_per_second)
 
 
+def _is_cut_mp4(path: Path) -> bool:
+    """Whether a top-level box runs past the file's end. Fragments play without the last one."""
+    size, place = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while place + 16 <= size:
+            file.seek(place)
+            length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
+            length = long_length if length == 1 else length
+            if kind == b"moof" or length < 8 or (place == 0 and kind != b"ftyp"):
+                return False
+            place += length
+            if place > size:
+                return bool(kind == b"mdat")
+    return False
+
+
 class VideoFile:
     """`frames_per_second` replaces the file's own timing."""
+
+    is_live = False
 
     def __init__(self, path: Path, frames_per_second: float | None = None) -> None:
         self.path = path
         self._retimed = frames_per_second is not None
         capture = self._open()
+        if path.is_file() and _is_cut_mp4(path):
+            raise InputError(f"{path} is cut short: copy it again, or repair it with ffmpeg")
         stated_rate = capture.get(cv2.CAP_PROP_FPS)
         self.frames_per_second = frames_per_second or (
             stated_rate if 0 < stated_rate < math.inf else USUAL_FRAMES_PER_SECOND

@@ -1,7 +1,9 @@
 import threading
 import time
 from contextlib import closing
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import pytest
 from edge_tracker import InputError
 from edge_tracker.video.opening import open_source
 from edge_tracker.video.source import Mode
-from tests.helpers import write_video
+from tests.helpers import smooth_picture, write_video
 
 
 def frames_of(path, live=False, rate=None):
@@ -25,13 +27,53 @@ def test_a_folder_is_read_in_counting_order_without_other_files(tmp_path):
         cv2.imwrite(str(tmp_path / f"frame {number}.PNG"), grey(number))
     (tmp_path / "._frame 1.PNG").write_text("what macOS leaves behind")
     (tmp_path / "groundtruth.txt").write_text("1,1,9,9")
-    seen = [(frame.planes[0][0, 0, 0], time_s) for frame, _, time_s, _ in frames_of(tmp_path, rate=10)]
+    seen = [
+        (frame.planes[0][0, 0, 0], time_s) for frame, _, time_s, _ in frames_of(tmp_path, rate=10)
+    ]
     assert seen == [(1, 0), (2, 0.1), (10, 0.2), (100, 0.3)]
 
 
-def test_a_narrow_band_of_16_bits_keeps_its_contrast(tmp_path):
-    cv2.imwrite(str(tmp_path / "0.png"), np.tile(np.arange(8000, 8064, dtype=np.uint16), (48, 1)))
-    assert [np.ptp(captured.frame.planes[0]) for captured in frames_of(tmp_path)] == [255]
+def test_thermal_images_keep_all_16_bits(tmp_path):
+    levels = np.tile(np.arange(8000, 8064, dtype=np.uint16), (48, 1))
+    cv2.imwrite(str(tmp_path / "0.png"), levels)
+    cv2.imwrite(str(tmp_path / "1.png"), np.dstack([levels] * 3))
+    cv2.imwrite(str(tmp_path / "2.tif"), levels.astype(np.float32))
+    grey, *others = (captured.frame for captured in frames_of(tmp_path))
+    assert grey.format == "GRAY16" and np.array_equal(grey.planes[0], levels)
+    assert [(frame.format, np.ptp(frame.planes[0])) for frame in others] == [("BGR", 255)] * 2
+
+
+def phone_video(path, pictures, times_ms, degrees=0):
+    with av.open(str(path), "w", options={"movflags": "faststart"}) as file:
+        stream = file.add_stream("h264", 30)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        stream.set_display_rotation(degrees)
+        for picture, time_ms in zip(pictures, times_ms, strict=True):
+            frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+            frame.pts = time_ms
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+    return path
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+def test_a_phone_video_is_read_as_a_player_shows_it(tmp_path, degrees, caplog):
+    picture, times_ms = smooth_picture(128, 96), [0, 33, 66, 200, 210, 700, 733]
+    path = phone_video(tmp_path / "a.mp4", [picture] * 7, times_ms, degrees)
+    frames = list(frames_of(path))
+    assert [1000 * captured.time_s for captured in frames] == pytest.approx(times_ms)
+    upright = np.rot90(picture, degrees // 90).astype(int)
+    assert np.abs(frames[0].frame.planes[0] - upright).mean() < 8
+    assert not caplog.text
+
+
+def test_an_mp4_that_lost_its_end_is_refused_at_once(tmp_path):
+    pictures = [smooth_picture(128, 96, seed) for seed in range(30)]
+    path = phone_video(tmp_path / "a.mp4", pictures, range(0, 990, 33))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    with pytest.raises(InputError, match="cut short"):
+        frames_of(path)
 
 
 def test_a_broken_image_is_named_after_the_good_ones_are_read(tmp_path):
