@@ -21,7 +21,6 @@ from edge_tracker import Box, Frame, Tracker
 from edge_tracker.cli import options as opt
 from edge_tracker.evaluation.protocol import Trackable
 from edge_tracker.video import demo_scene
-from edge_tracker.video.recorder import video_codec
 
 _SIZES = {"480p": (854, 480), "1080p": (1920, 1080), "4K": (3840, 2160)}
 _FRAMES = 120  # before the bridge
@@ -114,7 +113,9 @@ def _measure(size: tuple[int, int], peers: Path, backend: str) -> dict[str, floa
 
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "clip.mp4")
-        writer = cv2.VideoWriter(str(clip), video_codec(clip), demo_scene.FRAMES_PER_SECOND, size)
+        writer = cv2.VideoWriter(
+            str(clip), cv2.VideoWriter.fourcc(*"mp4v"), demo_scene.FRAMES_PER_SECOND, size
+        )
         for lap in range(_LAPS):
             for picture in pictures(-1 if lap % 2 else 1):
                 writer.write(picture)

@@ -11,6 +11,7 @@ import pytest
 
 from edge_tracker.cli import options
 from tests.helpers import COMMAND, box_option, edge_track, json_lines, read_video, worst_iou
+from tests.running import frame_times
 
 ENDLESS = "videotestsrc is-live=true pattern=ball ! video/x-raw,width=320,height=240"
 
@@ -32,7 +33,16 @@ def test_a_file_gives_every_frame_in_every_output(clip, opening, tmp_path):
     )
     assert run.returncode == 0, run.stderr
     lines = json_lines(run.stdout)
-    assert list(lines[0]) == ["frame", "time", "id", "state", "box", "confidence", "actions"]
+    assert list(lines[0]) == [
+        "frame",
+        "time",
+        "id",
+        "state",
+        "box",
+        "confidence",
+        "actions",
+        "parts",
+    ]
     assert [line["frame"] for line in lines] == list(range(30))
     np.testing.assert_allclose([line["time"] for line in lines], np.arange(30) / 30, atol=1e-3)
     boxes = [line["box"] for line in lines]
@@ -47,8 +57,8 @@ def test_a_file_gives_every_frame_in_every_output(clip, opening, tmp_path):
     recorded = read_video(tmp_path / "a.mp4")
     assert len(recorded) == 30
     x, y, w, _ = map(round, boxes[-1])
-    blue, green, red = recorded[-1][y, x + w // 2].tolist()
-    assert green > max(blue, red) + 30, "the box is drawn"
+    place = y, x + w // 2
+    assert int(recorded[-1][place][1]) > int(opening[-1][0][place][1]) + 40, "the box is drawn"
     assert re.search(
         r"backend: \w+.*30 frames .* fps, 0 dropped.*p50 .*p99 .*expert on \d+%",
         run.stderr,
@@ -92,7 +102,7 @@ def test_an_interrupted_run_leaves_every_file_whole(tmp_path, number):
     assert "Traceback" not in messages and "latency" in messages
     assert (tmp_path / "a.jsonl").read_text() == printed
     frames = json_lines(printed)[-1]["frame"] + 1
-    assert len(read_video(tmp_path / "a.mp4")) == frames
+    assert frame_times(tmp_path / "a.mp4")[-1] == pytest.approx((frames - 1) / 30, abs=0.2)
     assert len(np.loadtxt(tmp_path / "a.txt", delimiter=",")) == frames
 
 
@@ -144,6 +154,12 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--input clip.mp4 --box 1,1,9,9 --output a.xls", ".jsonl, .csv, .txt"),
         ("--input clip.mp4 --box 1,1,9,9 --output nowhere/a.csv", "create the folder"),
         ("--input clip.mp4 --box 1,1,9,9 --output ./kept.csv", "named twice"),
+        ("--input clip.mp4 --box 1,1,9,9 --box 2000,1,9,9", "outside the 960x540 frame"),
+        ("--input clip.mp4 --box 1,1,9,9 --box 9,9,9,9 --output a.txt", "a-{id}.txt"),
+        ("--input clip.mp4 --live --page 70000", "not an address"),
+        ("--input clip.mp4 --live --page-token short", "12 or more"),
+        ("--box 1,1,9,9", "give a source"),
+        ("--config nowhere.toml", "cannot read nowhere.toml"),
         ("--input clip.mp4 --box 1,1,9,9 --models empty", "manifest.json"),
     ],
 )
@@ -169,11 +185,32 @@ def test_a_pipelines_own_file_is_not_overwritten(clip, tmp_path):
     assert copy.read_bytes() == clip.read_bytes()
 
 
-def test_a_full_disk_is_reported(clip, tmp_path):
-    (tmp_path / "full.csv").symlink_to("/dev/full")
-    run = edge_track("--input", clip, "--box", "9,9,40,40", "--output", tmp_path / "full.csv")
+@pytest.mark.parametrize(("option", "name"), [("--output", "full.csv"), ("--record", "full.mp4")])
+def test_a_full_disk_is_one_line_that_names_the_file(clip, tmp_path, option, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    run = edge_track("--input", clip, "--box", "9,9,40,40", option, tmp_path / name)
     assert run.returncode == 1
-    assert "No space left" in run.stderr.splitlines()[-1] and "Traceback" not in run.stderr
+    assert len(run.stderr.splitlines()) == 1 and f"{name} (No space left" in run.stderr
+
+
+def test_each_box_is_a_target_in_every_output(clip, opening, tmp_path):
+    boxes = "--box", box_option(opening[0][1]), "--box", "600,100,80,80"
+    files = "--output", "{id}.txt", "--record", "{time}.mkv"
+    run = edge_track("--input", clip, *boxes, *files, cwd=tmp_path)
+    lines = json_lines(run.stdout)
+    assert [(line["frame"], line["id"]) for line in lines] == [
+        (frame, id) for frame in range(30) for id in (1, 2)
+    ]
+    assert worst_iou([line["box"] for line in lines[::2]], opening) > 0.65
+    (video,) = tmp_path.glob("20??????-??????.mkv")
+    recorded = read_video(video)
+    assert len(recorded) == 30
+    for id in (1, 2):
+        own = [line["box"] for line in lines if line["id"] == id]
+        assert np.loadtxt(tmp_path / f"{id}.txt", delimiter=",").tolist() == own
+        x, y, w, h = map(round, own[0])
+        blue, green, red = recorded[0][y + h, x + w // 2].tolist()
+        assert green > max(blue, red) + 50, "the box is drawn"
 
 
 def test_a_box_may_start_outside_the_frame(clip):

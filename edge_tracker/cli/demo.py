@@ -11,7 +11,6 @@ from edge_tracker.cli.outputs import Outputs
 from edge_tracker.cli.session import StopRequest, follow
 from edge_tracker.video import demo_scene, pipelines
 from edge_tracker.video.gst_source import PipelineSource
-from edge_tracker.video.recorder import video_codec
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +35,10 @@ def run(arguments: list[str]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         clip = Path(folder, "scene.avi")
         writer = cv2.VideoWriter(
-            str(clip), video_codec(clip), demo_scene.FRAMES_PER_SECOND, demo_scene.SIZE
+            str(clip),
+            cv2.VideoWriter.fourcc(*"MJPG"),
+            demo_scene.FRAMES_PER_SECOND,
+            demo_scene.SIZE,
         )
         boxes = []
         for picture, box in demo_scene.aerial_scene():
@@ -47,6 +49,6 @@ def run(arguments: list[str]) -> int:
         source = PipelineSource(
             pipelines.file(str(clip)), "the demo's pipeline", stop, endless=False
         )
-        follow(source, boxes[0], tracker, outputs, stop)
+        follow(source, list(filter(None, boxes[:1])), tracker, outputs, stop)
     _log.info("wrote %s", options.record)
     return stop.exit_status

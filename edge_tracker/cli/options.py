@@ -3,13 +3,14 @@
 import argparse
 import math
 import re
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 from typing import NoReturn
 
 from edge_tracker.effort import EFFORTS
 from edge_tracker.methods import METHODS
-from edge_tracker.runtime.backends import BACKENDS
+from edge_tracker.runtime.backends import BACKENDS, PRECISIONS
 from edge_tracker.tracker import Tracker
 from edge_tracker.video.source import without_passwords
 
@@ -60,22 +61,40 @@ def size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def rate(text: str) -> float:
+def _number(text: str) -> float:
+    """A decimal or a fraction, or else NaN."""
     try:
-        value = float(Fraction(text.replace(",", ".")))
+        return float(Fraction(text.replace(",", ".")))
     except (ValueError, ZeroDivisionError, OverflowError):
-        value = math.nan
-    if not 0.001 <= value <= 10_000:
+        return math.nan
+
+
+def rate(text: str) -> float:
+    if not 0.001 <= (value := _number(text)) <= 10_000:
         raise argparse.ArgumentTypeError(
             f"{text!r} is not a frame rate: write it like 30, 29.97 or 30000/1001"
         )
     return value
 
 
-def count(text: str) -> int:
-    if not re.fullmatch("[1-9][0-9]{0,3}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 9999")
-    return int(text)
+def whole(least: int, most: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (re.fullmatch("[0-9]{1,9}", text) and least <= int(text) <= most):
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a whole number from {least} to {most}"
+            )
+        return int(text)
+
+    return read
+
+
+count = whole(1, 9999)
+
+
+def angle(text: str) -> float:
+    if not 0 < (degrees := _number(text)) < 180:
+        raise argparse.ArgumentTypeError(f"{text!r} is not an angle: give degrees, under 180")
+    return degrees
 
 
 def video_format(text: str) -> str:
@@ -110,6 +129,7 @@ def add_tracker_options(parser: Parser) -> None:
     group.add_argument(
         "--backend", choices=BACKENDS, default="auto", help="default: auto, TensorRT where it works"
     )
+    group.add_argument("--precision", choices=PRECISIONS, default="auto", help="default: auto")
     group.add_argument(
         "--threads",
         type=count,
@@ -126,6 +146,7 @@ def make_tracker(options: argparse.Namespace) -> Tracker:
         options.backend,
         options.threads,
         effort=options.effort,
+        precision=options.precision,
         expert=options.expert,
         models=options.models,
     )

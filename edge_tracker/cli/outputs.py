@@ -1,15 +1,19 @@
 """The files that a run writes. None is touched until all are known to be possible."""
 
 import os
+import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TextIO
 
+from edge_tracker.control.link import Moment
 from edge_tracker.errors import InputError
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.video.recorder import Recorder, video_codec
-from edge_tracker.video.writers import JSON_LINES, Row, TextWriter, text_format
+from edge_tracker.video.recorder import Recorder, container_for
+from edge_tracker.video.writers import LineWriter, Writer, writer_for
+
+_TIME_FIELD = "{time}"  # in a name, it keeps a restart from replacing the last run's file
 
 
 def _same_file(one: Path, other: Path) -> bool:
@@ -37,30 +41,35 @@ class Outputs(ExitStack):
         text_paths: Sequence[Path],
         video_path: Path | None,
         inputs: Sequence[Path] = (),
+        target_count: int = 1,
     ) -> None:
         super().__init__()
+        started = time.strftime("%Y%m%d-%H%M%S")
+
+        def dated(path: Path) -> Path:
+            return Path(str(path).replace(_TIME_FIELD, started))
+
+        text_paths, video_path = list(map(dated, text_paths)), video_path and dated(video_path)
         self._stdout, self._video_path = stdout, video_path
         self.writes_to_terminal = stdout is not None and stdout.isatty()
-        self._formats = {path: text_format(path) for path in text_paths}
+        self._openers = {path: writer_for(path, target_count) for path in text_paths}
         if video_path:
-            video_codec(video_path)
+            container_for(video_path)
         check_destinations([*text_paths, *filter(None, [video_path])], inputs)
-        self._writers: list[TextWriter] = []
+        self._writers: list[Writer] = []
         self._recorder: Recorder | None = None
 
-    def open(self, first: Frame, frames_per_second: float) -> None:
+    def open(self, first: Frame, frames_per_second: float, live: bool) -> None:
         if self._video_path:
-            self._recorder = Recorder(self._video_path, first, frames_per_second)
-            self.callback(self._recorder.close)
-        for path, format in self._formats.items():
-            self._writers.append(
-                TextWriter(self.enter_context(path.open("w", encoding="utf-8")), format)
-            )
+            recorder = Recorder(self._video_path, first, frames_per_second, live)
+            self._recorder = self.enter_context(closing(recorder))
+        for path, open_writer in self._openers.items():
+            self._writers.append(self.enter_context(closing(open_writer(path))))
         if self._stdout:
-            self._writers.append(TextWriter(self._stdout, JSON_LINES))
+            self._writers.append(self.enter_context(closing(LineWriter(self._stdout))))
 
-    def write(self, frame: Frame, row: Row) -> None:
-        if self._recorder:
-            self._recorder.write(frame, row.result, row.dropped_before)
+    def write(self, moment: Moment) -> None:
         for writer in self._writers:
-            writer.write(row)
+            writer.write(moment.number, moment.time_s, moment.results)
+        if self._recorder:
+            self._recorder.write(moment.kept(), moment.time_s, moment.results)

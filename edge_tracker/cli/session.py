@@ -5,17 +5,18 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from itertools import chain
 
-from tqdm import tqdm
-
+from edge_tracker.cli.links import Links
 from edge_tracker.cli.outputs import Outputs
 from edge_tracker.cli.summary import Summary
+from edge_tracker.control.link import Moment
+from edge_tracker.control.steering import Steering
 from edge_tracker.errors import InputError
 from edge_tracker.tracker import Tracker
-from edge_tracker.video.source import Source
-from edge_tracker.video.writers import Row
+from edge_tracker.video.source import Captured, Source
 
 _log = logging.getLogger(__name__)
 
@@ -42,49 +43,63 @@ class StopRequest(threading.Event):
 
 def follow(
     source: Source,
-    box: Iterable[float] | None,
+    boxes: Sequence[Iterable[float]],
     tracker: Tracker,
     outputs: Outputs,
     stop: StopRequest,
+    links: Links | None = None,
 ) -> None:
+    """`boxes` are the targets in the first frame. More may be picked through the links."""
+    links = links or Links()
     with stop.on_signals(), closing(source.frames()) as frames, outputs:
         first = next(frames, None)
         if stop.is_set():
             return
         if first is None:
             raise InputError("the source ended before its first frame: check that it holds video")
-        frame = first.frame
-        if box is None:
+        if not boxes and not source.is_live:
             raise InputError(
-                "no target: "
-                f"give --box X,Y,W,H, in pixels of the first {frame.width}x{frame.height} frame"
+                "no target: give --box X,Y,W,H, in pixels of the first "
+                f"{first.frame.width}x{first.frame.height} frame, or --live to pick it on the page"
             )
-        summary = Summary()
-        row = Row(first.number, first.time_s, tracker.init(frame, box, first.time_s))
-        outputs.open(frame, source.frames_per_second)
+        for box in boxes:
+            tracker.add(first.frame, box, first.time_s)
+        outputs.open(first.frame, source.frames_per_second, source.is_live)
         _log.info("backend: %s", tracker.backend_description)
-        outputs.write(frame, row)
-        summary.add(row, None)
+        links.announce()
 
+        summary = Summary(tracker)
         # A bar would be torn by JSON lines on the same terminal.
         no_bar = source.frame_count is None or outputs.writes_to_terminal or not sys.stderr.isatty()
-        try:
-            with tqdm(
-                frames,
-                total=source.frame_count,
-                initial=1,
-                unit="frame",
-                leave=False,
-                disable=no_bar,
-            ) as progress:
-                for frame, number, time_s, _ in progress:
+        with (
+            closing(Steering(tracker, links.commands, links.history)) as steering,
+            _progress(chain([first], frames), None if no_bar else source.frame_count) as progress,
+        ):
+            try:
+                for frame, number, time_s, arrived_s in progress:
                     started_s = time.perf_counter()
-                    result = tracker.update(frame, time_s)
-                    update_s = time.perf_counter() - started_s
-                    row = Row(number, time_s, result, dropped_before=number - row.frame - 1)
-                    outputs.write(frame, row)
-                    summary.add(row, update_s)
+                    if is_first := number == first.number:
+                        results = dict(tracker.results)
+                    else:
+                        results = tracker.update_all(frame, time_s, steering.present_ids)
+                    since_s = started_s if is_first or arrived_s is None else arrived_s
+                    latency_s, rate = time.perf_counter() - since_s, source.frames_per_second
+                    moment = Moment(frame, number, time_s, results, latency_s, rate, tracker.sample)
+                    outputs.write(moment)
+                    links.publish(moment)
+                    summary.add(moment)
                     if stop.is_set():
                         break
-        finally:
-            _log.info("%s", summary)
+                    steering.obey(moment)
+            finally:
+                _log.info("%s", summary)
+
+
+def _progress(
+    frames: Iterable[Captured], total: int | None
+) -> AbstractContextManager[Iterable[Captured]]:
+    if total is None:
+        return nullcontext(frames)
+    from tqdm import tqdm
+
+    return tqdm(frames, total=total, unit="frame", leave=False)

@@ -8,9 +8,12 @@ from typing import TextIO
 
 from edge_tracker import __version__
 from edge_tracker.cli import options as opt
+from edge_tracker.cli.config import parse_with_config
+from edge_tracker.cli.links import Links, add_link_options
 from edge_tracker.cli.outputs import Outputs
 from edge_tracker.cli.session import StopRequest, follow
-from edge_tracker.video.opening import open_source
+from edge_tracker.video.opening import check_source, open_source
+from edge_tracker.video.reconnect import Reconnecting
 from edge_tracker.video.source import Mode
 
 _EPILOG = """sources:
@@ -25,25 +28,33 @@ _EPILOG = """sources:
 other commands, each with its own --help:
   edge-track demo     track a generated aerial scene
   edge-track eval     score the tracker on labelled sequences
-  edge-track build    build TensorRT engines"""
+  edge-track build    build TensorRT engines
+  edge-track bench    time each backend
+  edge-track doctor   check what this machine has
+  edge-track env      print the variables that let GStreamer find the edgetrack element"""
 
 
-def _parser() -> opt.Parser:
+def make_parser() -> opt.Parser:
     parser = opt.Parser(
-        "edge-track", "Follow one target, and print its box as one JSON line a frame.", _EPILOG
+        "edge-track", "Follow targets, and print one JSON line for each target and frame.", _EPILOG
     )
     parser.add_argument("--version", action="version", version=f"edge-track {__version__}")
-    source = parser.add_mutually_exclusive_group(required=True)
+    source = parser.add_mutually_exclusive_group()
     source.add_argument("--camera", dest="source", help="any source listed below")
     source.add_argument("--input", dest="source", help="the same as --camera")
     parser.add_argument(
         "--box",
         type=opt.box,
+        action="append",
+        default=[],
         metavar="X,Y,W,H",
-        help="the target in the first frame, in pixels from its top left",
+        help="a target in the first frame, in pixels from its top left; may be repeated",
     )
     parser.add_argument(
         "--live", action="store_true", help="play a recording in real time, as if it were a camera"
+    )
+    parser.add_argument(
+        "--config", type=Path, metavar="FILE", help="a TOML file that may hold any other option"
     )
     mode = parser.add_argument_group("source")
     mode.add_argument("--size", type=opt.size, metavar="WxH", help="force a camera's size")
@@ -58,6 +69,7 @@ def _parser() -> opt.Parser:
     output.add_argument(
         "--record", type=Path, metavar="FILE", help="write an annotated .mp4, .mkv, .mov or .avi"
     )
+    add_link_options(parser)
     opt.add_tracker_options(parser)
     return parser
 
@@ -76,11 +88,21 @@ def _take_stdout() -> TextIO:
 
 
 def run(arguments: list[str]) -> int:
-    options = _parser().parse_args(arguments)
-    with _take_stdout() as stdout:
-        outputs = Outputs(stdout, options.output, options.record, _files_read(options.source))
+    parser = make_parser()
+    options = parse_with_config(parser, arguments)
+    if not options.source:
+        parser.error("give a source, with --camera or --input")
+    with _take_stdout() as stdout, Links() as links:
+        inputs = _files_read(options.source)
+        outputs = Outputs(stdout, options.output, options.record, inputs, len(options.box))
         mode, stop = Mode(options.size, options.fps, options.format), StopRequest()
-        source = open_source(options.source, mode, options.live, stop)
+        check_source(options.source, mode)
         # Made before the source starts, so that a camera's target cannot move away meanwhile.
-        follow(source, options.box, opt.make_tracker(options), outputs, stop)
+        tracker = opt.make_tracker(options)
+        on_gpu = tracker.backend == "tensorrt"
+        source = Reconnecting(
+            lambda: open_source(options.source, mode, options.live, stop, on_gpu), stop
+        )
+        links.open(options)
+        follow(source, options.box, tracker, outputs, stop, links)
     return stop.exit_status

@@ -11,13 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from edge_tracker.errors import InputError
 from edge_tracker.geometry import Box
 from edge_tracker.result import Result
 from edge_tracker.runtime.frame import Frame
+from edge_tracker.video.pictures import Picture, size_within
 
 MOST_WAITING_COMMANDS = 64
 
@@ -83,7 +81,7 @@ class Commands:
 
 @dataclass(frozen=True)
 class Moment:
-    """One frame's outcome. `frame` and `sample` may be used only during `publish`."""
+    """One frame's outcome. The frame's pixels may be read only during `publish`."""
 
     frame: Frame
     number: int  # from 0, counting dropped frames
@@ -91,21 +89,21 @@ class Moment:
     results: Mapping[int, Result]  # by id, oldest first; empty while there is no target
     latency_s: float  # from the frame's arrival to its results
     frames_per_second: float  # what the source states
-    sample: Callable[[Frame, Box, tuple[int, int], int], NDArray[np.uint8]]  # `Tracker.sample`
+    sample: Callable[[Frame, Box, tuple[int, int], int], Picture]  # `Tracker.sample`
+
+    def kept(self, largest: tuple[int, int] | None = None) -> Frame:
+        """A copy on the host, which outlasts `publish`. Links share it, so do not draw on it.
+
+        A frame on the GPU is shrunk to `largest` before it comes down.
+        """
+        if not self.frame.on_gpu:
+            return self._copy
+        whole = Box(0, 0, self.frame.width, self.frame.height)
+        return Frame(self.sample(self.frame, whole, size_within(self.frame, largest), 1))
 
     @cached_property
-    def kept(self) -> Frame:
-        """A copy on the host, for any thread at any time once it was asked for in `publish`.
-
-        It is made once and shared by all links, so do not draw on it.
-        """
-        frame = self.frame
-        if frame.on_gpu:
-            size = frame.width, frame.height
-            return Frame(self.sample(frame, Box(0, 0, *size), size, 1))
-        copy = Frame([plane.copy() for plane in frame.planes], frame.format)
-        copy.colour_matrix = frame.colour_matrix
-        return copy
+    def _copy(self) -> Frame:
+        return self.frame.copied()
 
 
 class Link(Protocol):

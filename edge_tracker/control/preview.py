@@ -28,7 +28,7 @@ class Preview:
     def publish(self, moment: Moment) -> None:
         if self._delivering.done():
             self._delivering.result()
-        self._handover.put((moment.kept, moment))
+        self._handover.put((moment.kept(self._largest), moment))
 
     def _deliver_all(self) -> None:
         with closing(self._handover):

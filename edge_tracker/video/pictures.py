@@ -9,9 +9,9 @@ from edge_tracker.runtime.frame import Frame
 Picture = NDArray[np.uint8]
 
 
-def size_within(frame: Frame, largest: tuple[int, int]) -> tuple[int, int]:
+def size_within(frame: Frame, largest: tuple[int, int] | None) -> tuple[int, int]:
     """The frame's size, shrunk in proportion if it must be."""
-    scale = min(1.0, largest[0] / frame.width, largest[1] / frame.height)
+    scale = min(1.0, largest[0] / frame.width, largest[1] / frame.height) if largest else 1.0
     return max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
 
 
@@ -25,4 +25,6 @@ def to_bgr(frame: Frame, size: tuple[int, int] | None = None) -> Picture:
         for plane, value in frame.layout.channels
     ]
     merged = cv2.merge(channels)
+    if frame.format == "GRAY16":
+        return frame.to_8_bits(merged)
     return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)

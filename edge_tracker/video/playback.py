@@ -12,12 +12,12 @@ from edge_tracker.video.source import Captured, Source
 
 class Playback:
     def __init__(self, recording: Source, live: bool) -> None:
-        self._recording, self._live = recording, live
+        self._recording, self.is_live = recording, live
         self.frames_per_second = recording.frames_per_second
         self.frame_count = None if live else recording.frame_count
 
     def frames(self) -> Generator[Captured, None, None]:
-        handover = Handover[Captured](self._live)
+        handover = Handover[Captured](self.is_live)
         abandoned = threading.Event()
         with closing(self._recording.frames()) as frames, ThreadPoolExecutor(1) as decoder:
             # The user's box belongs to the first frame, so the clock starts once that is done with.
@@ -27,10 +27,13 @@ class Playback:
             def decode() -> None:
                 with closing(handover):
                     for captured in frames:
-                        wait_s = started_s + captured.time_s - time.monotonic() if self._live else 0
+                        wait_s = (
+                            started_s + captured.time_s - time.monotonic() if self.is_live else 0
+                        )
                         if abandoned.wait(wait_s):
                             return
-                        handover.put(captured)
+                        arrived_s = time.perf_counter() if self.is_live else None
+                        handover.put(captured._replace(arrived_s=arrived_s))
 
             decoding = decoder.submit(decode)
             try:

@@ -48,6 +48,10 @@ class Source(Protocol):
     def frame_count(self) -> int | None:
         """None if the source is live or does not say."""
 
+    @property
+    def is_live(self) -> bool:
+        """Whether frames come in real time, wanted or not. Final once the first has come."""
+
     def frames(self) -> Generator[Captured, None, None]:
         """Close the generator to release the source."""
 
