@@ -38,22 +38,21 @@ class LearnedAgents:
     def __init__(self, runtime: Runtime, context: float) -> None:
         self._tensors = runtime.host
         self._reach = context * (1 + LARGEST_GROWTH) + 2 * LARGEST_SHIFT
-        judge = (Crop("moved_box", "policy_crop", context, _MOST_TAPS), Infer("policy"))
-        act = (
+        look_again = Crop("moved_box", "policy_crop", context, _MOST_TAPS)
+        act_and_judge = (
             Crop("box", "actor_crop", context, _MOST_TAPS),
             Infer("actor"),
             Copy("next_lstm_state", "lstm_state"),
+            look_again,
+            Infer("policy"),
         )
         sends, returns = ("box", "progress"), ("moved_box", "decision")
-        keep_last_frame = Copy("current_features", "previous_features")
-        self._first_step = runtime.prepare(Program((keep_last_frame, *act, *judge), sends, returns))
-        self._further_step = runtime.prepare(Program((*act, *judge), sends, returns))
+        first_step = (Copy("current_features", "previous_features"), *act_and_judge)
+        self._first_step = runtime.prepare(Program(first_step, sends, returns, turn=-1))
+        self._further_step = runtime.prepare(Program(act_and_judge, sends, returns, turn=-1))
+        anchor = (look_again, Infer("anchor"), Copy("current_features", "anchor_features"))
         # Sending the LSTM state clears it: the host's copy is zeroed first.
-        self._anchor = runtime.prepare(
-            Program(
-                (*judge, Copy("current_features", "anchor_features")), ("moved_box", "lstm_state")
-            )
-        )
+        self._anchor = runtime.prepare(Program(anchor, ("moved_box", "lstm_state"), turn=1))
 
     def anchor(self, frame: Frame, box: Box) -> None:
         self._tensors["moved_box"][0] = box.centre_and_size

@@ -12,6 +12,7 @@ from edge_tracker.experts.protocol import Expert
 from edge_tracker.geometry import Box, selected_box
 from edge_tracker.methods import Follower, Select, choose_method
 from edge_tracker.result import Result, State
+from edge_tracker.runtime.auto_gain import AutoGain
 from edge_tracker.runtime.backends import open_backend
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.runtime.models import Models
@@ -79,6 +80,7 @@ class Tracker:
         self._prepare = choose_method(method, effort, expert, loaded)
         self._backend, self.backend_description = open_backend(backend, precision, loaded, threads)
         self.backend, self.precision = self._backend.name, self._backend.precision
+        self._gain = AutoGain(self._backend.sample)
         self._has_expert_object = isinstance(expert, Expert)
         self._targets: dict[int, _Target] = {}
         self._spares = [self._prepare(self._open_target())]
@@ -93,6 +95,11 @@ class Tracker:
     def results(self) -> dict[int, Result]:
         """Each target's latest result. That of a new target is its selection."""
         return {id: target.result for id, target in self._targets.items()}
+
+    @property
+    def copied_bytes(self) -> int:
+        """Of pixels so far, between the host and the GPU."""
+        return self._backend.copied_bytes
 
     def init(
         self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None = None
@@ -169,7 +176,7 @@ class Tracker:
         values = tuple(map(float, window))
         if len(values) != 4 or not all(map(math.isfinite, values)) or min(values[2:]) <= 0:
             raise InputError(f"the window is {values}: give x, y and a positive w, h in pixels")
-        return self._backend.sample(_as_frame(frame), Box(*values), size, most_taps)
+        return self._backend.sample(self._as_frame(frame), Box(*values), size, most_taps)
 
     def _open_target(self) -> Runtime:
         """Tools that watch the programs run put their own runtime around this one."""
@@ -179,7 +186,7 @@ class Tracker:
         self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None
     ) -> _Target:
         """It uses spare tensors, so a failure harms no target."""
-        frame, timestamp = _as_frame(frame), _as_seconds(timestamp)
+        frame, timestamp = self._as_frame(frame), _as_seconds(timestamp)
         selection = selected_box(box, frame.width, frame.height)
         if not self._spares:
             self._spares.append(self._prepare(self._open_target()))
@@ -195,14 +202,13 @@ class Tracker:
     def _follow(
         self, targets: Collection[_Target], frame: Frame | Pixels, timestamp: float | None
     ) -> list[Result]:
-        frame, timestamp = _as_frame(frame), _as_seconds(timestamp)
+        frame, timestamp = self._as_frame(frame), _as_seconds(timestamp)
         if len(targets) < 2:
             return [target.follow(frame, timestamp) for target in targets]
         return self._backend.run_together([partial(t.follow, frame, timestamp) for t in targets])
 
-
-def _as_frame(frame: Frame | Pixels) -> Frame:
-    return frame if isinstance(frame, Frame) else Frame(frame)
+    def _as_frame(self, frame: Frame | Pixels) -> Frame:
+        return self._gain.adjusted(frame if isinstance(frame, Frame) else Frame(frame))
 
 
 def _as_seconds(timestamp: float | None) -> float | None:

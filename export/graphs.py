@@ -2,18 +2,19 @@
 
 Only the learned layers follow the export's precision. Coordinates and the ridge classifier stay
 in FP32, since FP16 steps by 2 px across a 4K frame. There is no branch or loop in any graph, so
-that each can be captured in a CUDA graph.
+that each can be captured in a CUDA graph. The first dimension is the targets: shapes are given for
+one, and every graph takes any number.
 """
 
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from export.networks import expert as net
 from export.networks.agents import Actor, Policy, move
 from export.networks.layers import unit_length
-from export.training.overlap import iou_and_giou
 
 _BOX = (1, 4)
 _TEMPLATES = (1, 2 * net.TEMPLATE_TOKENS, net.CHANNELS)
@@ -23,6 +24,7 @@ _MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
 _PRIOR_SIGMA_WINDOWS = 0.22
 _RESIZE_PENALTY = 0.15
 _SAME_OBJECT_IOU = 0.6
+_OTHER_OBJECT_IOU = 0.1
 _FIRST_FRAME_SHARE = 0.25
 _SOLVER_STEPS = 4
 
@@ -80,25 +82,71 @@ class PolicyGraph(Graph):
             "progress": (1, 3),
         }
 
-    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        crop, *evidence = self.lowered(*tensors)
+    def forward(
+        self, crop: Tensor, previous: Tensor, anchor: Tensor, action: Tensor, progress: Tensor
+    ) -> tuple[Tensor, ...]:
+        crop, *evidence = self.lowered(crop, previous, anchor, action, progress)
         features = self.observation(crop)
         logits = self.policy(features, *evidence).float()
         decision = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
         return decision, features.float()
 
 
+class AnchorGraph(Graph):
+    """The policy's view of a box, where there is nothing to decide."""
+
+    outputs = ("current_features",)
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__()
+        self.observation = actor.observation
+        self.inputs = {"policy_crop": _crop_and_feature_shapes(actor)[0]}
+
+    def forward(self, crop: Tensor) -> tuple[Tensor, ...]:
+        return (self.observation(*self.lowered(crop)).float(),)
+
+
 def _into_window(box: Tensor, window: Tensor) -> Tensor:
-    return torch.cat([box[:, :2] - window[:, :2], box[:, 2:4]], 1) / window[:, 2:3]
+    return (box[:, :4] - F.pad(window[:, :2], (0, 2))) / window[:, 2:3]
+
+
+class _Cells:
+    """What every cell predicts. Each tensor is batch, values, cells, which broadcasts quickly."""
+
+    def __init__(self, raw: Tensor, likeness: Tensor) -> None:
+        logits, boxes = net.decode(raw)
+        self.scores, self._likeness = logits[:, None].sigmoid(), likeness
+        self._boxes = boxes.transpose(1, 2)
+        self.centres, self.sizes = self._boxes.chunk(2, 1)
+        half = self.sizes * 0.5
+        # With the near edges negated, one minimum finds all four edges of an intersection.
+        self._edges = torch.cat([self.centres + half, half - self.centres], 1)
+        self._areas = torch.mul(*self.sizes.chunk(2, 1))
+        self._votes = (self.scores + 1e-4).square()
+
+    def finding(self, ranks: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """The best cell's box, score and likeness (batch, 6, 1), and each cell's IoU with it."""
+        best = ranks.argmax(2, keepdim=True)
+        edges = torch.minimum(self._edges, self._edges.gather(2, best.expand(-1, 4, -1)))
+        shared = torch.mul(*torch.add(*edges.chunk(2, 1)).relu().chunk(2, 1))
+        overlaps = shared / (self._areas + self._areas.gather(2, best) - shared)
+        # Neighbouring cells see the same object, and their mean box is steadier than any one.
+        same_object = (overlaps > _SAME_OBJECT_IOU).float()
+        votes = self._votes * same_object
+        box = (votes * self._boxes).sum(2, keepdim=True) / votes.sum(2, keepdim=True)
+        likeness = (self._likeness * same_object).amax(2, keepdim=True)
+        return torch.cat([box, scores.gather(2, best), likeness], 1), overlaps
 
 
 class ExpertGraph(Graph):
     """`prior` is the expected box and how far to trust its place, 0 to 1.
 
     `finding` is the chosen box, the IoU expected of it, and the ridge classifier's score for it.
+    `rival` is the same for the best candidate apart from it, with a score of 0 if there is none.
     """
 
-    outputs = ("finding", "keys", "ridge_features")
+    outputs = ("finding", "rival", "keys", "ridge_features")
+    neighbours: Tensor
 
     def __init__(self, expert: net.Expert) -> None:
         super().__init__()
@@ -110,31 +158,36 @@ class ExpertGraph(Graph):
             "templates": _TEMPLATES,
             "classifier": _CLASSIFIER,
         }
+        self.register_buffer("neighbours", torch.eye(9).view(1, 9, 3, 3) / 3)
+
+    def ridge_scores(self, ridge: Tensor, classifier: Tensor) -> Tensor:
+        """`ridge_samples(ridge) @ classifier` as maps, without building the samples."""
+        by_place = classifier.view(-1, 9, net.RIDGE_CHANNELS) @ ridge.transpose(1, 2)
+        return F.conv2d(by_place.view(-1, 9, net.GRID, net.GRID), self.neighbours, padding=1)
 
     def forward(
         self, crop: Tensor, window: Tensor, prior: Tensor, templates: Tensor, classifier: Tensor
     ) -> tuple[Tensor, ...]:
         crop, templates, classifier = self.lowered(crop, templates, classifier)
         features = self.expert.embed(crop)
-        ridge_scores = net.ridge_scores(features.ridge, classifier)
+        ridge_scores = self.ridge_scores(features.ridge, classifier)
         raw = self.expert.locate(features, templates, ridge_scores)
-        logits, boxes = net.decode(raw.float())
-        scores, boxes = logits[0, :, None].sigmoid(), boxes[0]
+        cells = _Cells(raw.float(), ridge_scores.float().flatten(2))
 
-        expected, trust = _into_window(prior, window), prior[:, 4:]
-        distances = (boxes[:, :2] - expected[:, :2]).square().sum(1, keepdim=True)
+        centre, size = _into_window(prior, window)[..., None].chunk(2, 1)
+        distances = (cells.centres - centre).square().sum(1, keepdim=True)
         nearness = torch.exp(distances * (-0.5 / _PRIOR_SIGMA_WINDOWS**2))
-        resizing = (boxes[:, 2:] / expected[:, 2:]).log().abs().sum(1, keepdim=True)
-        ranks = scores * (1 + trust * (nearness - 1)) * torch.exp(-_RESIZE_PENALTY * resizing)
-        best = ranks.argmax(0)
-        overlaps = iou_and_giou(boxes, boxes.index_select(0, best))[0][:, None]
-        # Neighbouring cells see the same object, and their mean box is steadier than any one.
-        same_object = (overlaps > _SAME_OBJECT_IOU).float()
-        votes = (scores + 1e-4).square() * same_object
-        box = (votes * boxes).sum(0, keepdim=True) / votes.sum(0, keepdim=True) * window[:, 2:3]
-        likeness = (ridge_scores.float().view(-1, 1) * same_object).amax(0, keepdim=True)
-        finding = [box[:, :2] + window[:, :2], box[:, 2:], scores.index_select(0, best), likeness]
-        return torch.cat(finding, 1), features.keys.float(), features.ridge.float()
+        resizing = (cells.sizes / size).log().abs().sum(1, keepdim=True)
+        placing = 1 + prior[:, 4:, None] * (nearness - 1)
+        ranks = cells.scores * placing * torch.exp(-_RESIZE_PENALTY * resizing)
+        finding, overlaps = cells.finding(ranks, cells.scores)
+        apart = cells.scores * (overlaps < _OTHER_OBJECT_IOU).float()
+        rival, _ = cells.finding(apart, apart)
+
+        scale = F.pad(window[:, 2:3].repeat(1, 4), (0, 2), value=1.0)
+        origin = F.pad(window[:, :2], (0, 4))
+        in_frame = (found.flatten(1) * scale + origin for found in (finding, rival))
+        return *in_frame, features.keys.float(), features.ridge.float()
 
 
 class MemoryGraph(Graph):
@@ -169,19 +222,19 @@ class MemoryGraph(Graph):
         classifier: Tensor,
     ) -> tuple[Tensor, ...]:
         box = _into_window(lesson, window)
-        kept = templates.view(2, net.TEMPLATE_TOKENS, net.CHANNELS)
-        kept = kept + lesson[0, 4:6, None, None] * (net.read_template(keys, box) - kept)
+        kept = templates.view(-1, 2, net.TEMPLATE_TOKENS, net.CHANNELS)
+        kept = kept + lesson[:, 4:6, None, None] * (net.read_template(keys, box)[:, None] - kept)
 
         # Rows of X'X and then y'X: all that ridge regression needs of every frame so far.
-        samples, rate = net.ridge_samples(ridge), lesson[:, 6:]
+        samples, rate = net.ridge_samples(ridge), lesson[:, 6:, None]
         seen_now = (torch.cat([samples, net.ridge_labels(box)], 2) * rate).transpose(1, 2) @ samples
         moments = moments * (1 - rate) + seen_now
         blend = moments + first_moments * (_FIRST_FRAME_SHARE / (1 - _FIRST_FRAME_SHARE))
+        gram, target = blend.split([net.RIDGE_WEIGHTS, 1], 1)
         penalty = net.RIDGE_PENALTY / (1 - _FIRST_FRAME_SHARE)
-        weights = conjugate_gradient(
-            blend[0, :-1], blend[0, -1:], penalty, classifier.view(1, -1), _SOLVER_STEPS
-        )
-        return unit_length(kept).view(_TEMPLATES), moments, weights.view(_CLASSIFIER)
+        start = classifier.view(-1, 1, net.RIDGE_WEIGHTS)
+        weights = conjugate_gradient(gram, target, penalty, start, _SOLVER_STEPS)
+        return unit_length(kept).flatten(1, 2), moments, weights.view(-1, net.RIDGE_WEIGHTS, 1)
 
 
 def conjugate_gradient(
@@ -190,12 +243,12 @@ def conjugate_gradient(
     """Move the row `start` towards the solution w of w (gram + penalty I) = target."""
     weights = start
     direction = residual = target - (weights @ gram + penalty * weights)
-    size = residual.square().sum(1, keepdim=True)
+    size = residual.square().sum(-1, keepdim=True)
     for _ in range(steps):
         pushed = direction @ gram + penalty * direction
         # Clamped, not offset: exporters drop an addition of almost zero.
-        distance = size / (direction * pushed).sum(1, keepdim=True).clamp(min=1e-12)
+        distance = size / (direction * pushed).sum(-1, keepdim=True).clamp(min=1e-12)
         weights, residual = weights + distance * direction, residual - distance * pushed
-        last_size, size = size, residual.square().sum(1, keepdim=True)
+        last_size, size = size, residual.square().sum(-1, keepdim=True)
         direction = residual + size / last_size.clamp(min=1e-12) * direction
     return weights

@@ -2,8 +2,6 @@
 
 import argparse
 import copy
-import hashlib
-import json
 import logging
 import warnings
 from pathlib import Path
@@ -15,11 +13,11 @@ from onnxscript import optimizer
 
 from edge_tracker.errors import EdgeTrackError
 from edge_tracker.runtime import models
-from edge_tracker.runtime.onnx_session import cpu_session
+from edge_tracker.runtime.onnx_session import BATCH
+from edge_tracker.runtime.probe import Tensors, probe, relative_error, run_model
 from export import graphs
 from export.checkpoints import SHIPPED_WEIGHTS, Networks, load_networks, save_weights
 from export.presets import PRESETS
-from export.probe import probe, relative_error
 
 _OPSET = 18  # TensorRT 10 reads up to 20
 TOLERANCES = {"fp32": 1e-3, "fp16": 3e-2}
@@ -30,9 +28,13 @@ def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
     # The exporter warns of torchvision, which we do not use, and of its own deprecations.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+    warnings.filterwarnings("ignore", ".*The axis name", UserWarning)  # every input shares it
+    # Two targets, since the tracer takes a size of one for a constant.
+    examples = tuple(torch.ones(2, *shape[1:]) for shape in graph.inputs.values())
     program = torch.onnx.export(
         lowered.eval(),
-        tuple(torch.ones(shape) for shape in graph.inputs.values()),
+        examples,
+        dynamic_shapes=tuple({0: BATCH} for _ in examples),
         input_names=list(graph.inputs),
         output_names=list(graph.outputs),
         opset_version=_OPSET,
@@ -45,6 +47,7 @@ def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
     # The exporter's notes hold stack traces, with this machine's paths.
     ClearMetadataAndDocStringPass()(program.model)
     model = program.model_proto
+    del model.graph.value_info[:]  # runtimes infer these shapes, for the batch that they are given
     onnx.checker.check_model(model, full_check=True)
     return bytes(model.SerializeToString())
 
@@ -54,43 +57,47 @@ def graphs_of(trained: Networks) -> dict[str, graphs.Graph]:
     return {
         "actor": graphs.ActorGraph(actor),
         "policy": graphs.PolicyGraph(policy, actor),
+        "anchor": graphs.AnchorGraph(actor),
         "expert": graphs.ExpertGraph(expert),
         "memory": graphs.MemoryGraph(),
     }
 
 
+@torch.no_grad()
+def probe_graphs(all_graphs: dict[str, graphs.Graph]) -> dict[str, tuple[Tensors, Tensors]]:
+    def run(name: str, inputs: Tensors) -> Tensors:
+        results = all_graphs[name](*map(torch.from_numpy, inputs.values()))
+        return {key: t.numpy() for key, t in zip(all_graphs[name].outputs, results, strict=True)}
+
+    inputs = {
+        name: {key: list(shape) for key, shape in graph.inputs.items()}
+        for name, graph in all_graphs.items()
+    }
+    return probe(inputs, run)
+
+
+def _shapes(tensors: Tensors) -> models.Shapes:
+    return {name: [1, *tensor.shape[1:]] for name, tensor in tensors.items()}
+
+
 def export_models(trained: Networks, output: Path) -> None:
     """Write every network in each precision, once all have been checked against torch."""
     all_graphs = graphs_of(trained)
-    files, networks = {}, {}
-    for name, (inputs, expected) in probe(all_graphs).items():
-        hashes = {}
-        for precision in models.PRECISIONS:
+    networks = {}
+    for name, (inputs, expected) in probe_graphs(all_graphs).items():
+        forms = {}
+        # Only learned layers have a lower precision.
+        for precision in TOLERANCES if list(all_graphs[name].parameters()) else ["fp32"]:
             file_name = models.model_file_name(name, precision)
-            files[file_name] = model = to_onnx(all_graphs[name], precision)
-            hashes[precision] = hashlib.sha256(model).hexdigest()
-            found = dict(zip(expected, cpu_session(model).run(list(expected), inputs), strict=True))
-            error = relative_error(found, expected)
+            forms[precision] = model = to_onnx(all_graphs[name], precision)
+            error = relative_error(run_model(model, inputs), expected)
             print(f"{file_name}: {len(model) / 1e6:.2f} MB, {error:.1e} from torch")
             if not error <= TOLERANCES[precision]:
                 raise EdgeTrackError(
                     f"{file_name} differs from torch by {error:.1e}: nothing was written"
                 )
-        shapes = [
-            {key: list(value.shape) for key, value in tensors.items()}
-            for tensors in (inputs, expected)
-        ]
-        networks[name] = {"inputs": shapes[0], "outputs": shapes[1], "sha256": hashes}
-
-    manifest = {
-        "format": models.MANIFEST_FORMAT,
-        "actor_context": trained.actor.observation.context,
-        "networks": networks,
-    }
-    files[models.MANIFEST_NAME] = (json.dumps(manifest, indent=1) + "\n").encode()
-    output.mkdir(parents=True, exist_ok=True)
-    for file_name, content in files.items():
-        (output / file_name).write_bytes(content)
+        networks[name] = models.Written(_shapes(inputs), _shapes(expected), forms)
+    models.write_models(output, trained.actor.observation.context, networks)
 
 
 def main(arguments: list[str] | None = None) -> None:

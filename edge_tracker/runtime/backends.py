@@ -16,6 +16,7 @@ def open_backend(name: str, precision: str, models: Models, threads: int) -> tup
         raise InputError(f"unknown backend {name!r}: use one of {', '.join(BACKENDS)}")
     if precision not in PRECISIONS:
         raise InputError(f"unknown precision {precision!r}: use one of {', '.join(PRECISIONS)}")
+    models.require(precision)
     if name == "cpu":
         return CpuBackend(models, precision, threads), "cpu"
     try:

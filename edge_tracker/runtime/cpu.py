@@ -1,6 +1,8 @@
 """The CPU backend: OpenCV for crops, and ONNX Runtime bound to each target's tensors."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,20 +10,31 @@ import numpy as np
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.cpu_crop import crop_into, sample_bgr
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.runtime.models import Models, Shapes, checked_session
-from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step
+from edge_tracker.runtime.models import CPU_FORMS, Models, Shapes, checked_session
+from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step, Tensor
+
+
+def _has_vnni() -> bool:
+    """Whether the processor sums products of bytes in one step, which makes INT8 the faster."""
+    with suppress(OSError), open("/proc/cpuinfo") as lines:
+        flags = next((line for line in lines if line.startswith("flags")), "").split()
+        return "avx512_vnni" in flags or "avx_vnni" in flags
+    return False
 
 
 class CpuBackend:
     name = "cpu"
+    copied_bytes = 0
     sample = staticmethod(sample_bgr)
 
     def __init__(self, models: Models, precision: str, threads: int) -> None:
-        self.precision = "fp32" if precision == "auto" else precision
+        if precision == "auto":
+            precision = "int8" if models.has_int8 and _has_vnni() else "fp32"
+        self.precision = precision
         self._shapes = models.tensor_shapes()
         self._sessions = {}
         for name, network in models.networks.items():
-            file = network.files.get(self.precision, network.files["fp32"])
+            file = network.file(CPU_FORMS[precision])
             self._sessions[name] = checked_session(
                 file.path, file.read(), (network.inputs, network.outputs), threads
             )
@@ -31,6 +44,12 @@ class CpuBackend:
 
     def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
         return [job() for job in jobs]
+
+
+def _crop(step: Crop, box: Tensor, into: Tensor, frame: Frame) -> None:
+    x, y, w, h = box.tolist()
+    w, h = w * step.context, h * step.context
+    crop_into(into, frame, Box(x - w / 2, y - h / 2, w, h), step.most_taps, step.normalised)
 
 
 class CpuRuntime:
@@ -51,14 +70,7 @@ class CpuRuntime:
 
     def _prepare_step(self, step: Step) -> Callable[[Frame], None]:
         if isinstance(step, Crop):
-            box, crop = self.host[step.box][0], self.host[step.into]
-            return lambda frame: crop_into(
-                crop,
-                frame,
-                Box.around(*box.tolist()).grown(step.context),
-                step.most_taps,
-                step.normalised,
-            )
+            return partial(_crop, step, self.host[step.box][0], self.host[step.into])
         if isinstance(step, Copy):
             source, into = self.host[step.source], self.host[step.into]
             return lambda frame: np.copyto(into, source)

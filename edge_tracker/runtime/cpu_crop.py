@@ -1,7 +1,5 @@
 """Samples a window of a frame with OpenCV. `gpu/crop.cu` computes the same on the GPU."""
 
-import math
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -14,44 +12,54 @@ from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
 WIDEST_TAP_PX = 1.6
 
 _SPLIT_BYTES_PER_SAMPLE = 32
-_BORDER = (PADDING,) * 4
+_PADDED = cv2.BORDER_CONSTANT
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 def plane_part(plane: Pixels, layout: PlaneLayout, window: Box) -> tuple[Pixels, int, int]:
     """A view of all that interpolation inside the window reads, with its first column and row."""
-    rows, columns = plane.shape[:2]
-    left = min(max(math.floor(window.x / layout.across) - 1, 0), columns - 1)
-    top = min(max(math.floor(window.y / layout.down) - 1, 0), rows - 1)
-    right = max(math.ceil((window.x + window.w) / layout.across) + 1, left + 1)
-    bottom = max(math.ceil((window.y + window.h) / layout.down) + 1, top + 1)
-    return plane[top:bottom, left:right], left, top
+    (x, y, w, h), (_, across, down), shape = window, layout, plane.shape
+    # Written out, since this runs for every crop and min and max are slow calls.
+    left, top = int(x / across) - 1, int(y / down) - 1
+    right, bottom = int((x + w) / across) + 2, int((y + h) / down) + 2
+    left = 0 if left < 0 else left if left < shape[1] else shape[1] - 1
+    top = 0 if top < 0 else top if top < shape[0] else shape[0] - 1
+    return plane[top : bottom if bottom > 0 else 1, left : right if right > 0 else 1], left, top
+
+
+def _resampled(
+    pixels: Pixels, matrix: NDArray[np.float64], size: tuple[int, int], taps: int, padding: float
+) -> Pixels:
+    width, height = size
+    crop = cv2.warpAffine(
+        pixels, matrix, (width * taps, height * taps), None, _WARP, _PADDED, (padding,) * 4
+    )
+    # Only halving has a fast path.
+    while taps := taps // 2:
+        crop = cv2.resize(crop, (width * taps, height * taps), None, 0, 0, cv2.INTER_AREA)
+    return crop
 
 
 def _sample_plane(
-    plane: Pixels, layout: PlaneLayout, window: Box, size: tuple[int, int], most_taps: int
+    plane: Pixels,
+    layout: PlaneLayout,
+    window: Box,
+    size: tuple[int, int],
+    most_taps: int,
+    padding: float = PADDING,
 ) -> Pixels:
     # Slicing first matters: OpenCV copies any array that it cannot address, such as a flipped view.
     part, left, top = plane_part(plane, layout, window)
-    step_x, step_y = window.w / layout.across / size[0], window.h / layout.down / size[1]
-    taps = 1
-    while taps < most_taps and max(step_x, step_y) > WIDEST_TAP_PX:
+    (x, y, w, h), (values, across, down) = window, layout
+    step_x, step_y, taps = w / across / size[0], h / down / size[1], 1
+    while taps < most_taps and (step_x > WIDEST_TAP_PX or step_y > WIDEST_TAP_PX):
         taps, step_x, step_y = taps * 2, step_x / 2, step_y / 2
-    first_x = window.x / layout.across - left + (step_x - 1) / 2
-    first_y = window.y / layout.down - top + (step_y - 1) / 2
-    matrix = np.array(((step_x, 0, first_x), (0, step_y, first_y)))
-
-    def resample(pixels: Pixels) -> Pixels:
-        fine_size = size[0] * taps, size[1] * taps
-        crop = cv2.warpAffine(pixels, matrix, fine_size, flags=_WARP, borderValue=_BORDER)
-        while len(crop) > size[1]:
-            crop = cv2.resize(crop, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        return crop
-
+    first_x, first_y = x / across - left + (step_x - 1) / 2, y / down - top + (step_y - 1) / 2
+    matrix = np.array(((step_x, 0.0, first_x), (0.0, step_y, first_y)))
     # OpenCV warps two channels several times slower than one, so a small part is split first.
-    if layout.values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * size[0] * size[1] * taps**2:
-        return cv2.merge(list(map(resample, cv2.split(part))))
-    return resample(part)
+    if values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * size[0] * size[1] * taps**2:
+        return cv2.merge([_resampled(one, matrix, size, taps, padding) for one in cv2.split(part)])
+    return _resampled(part, matrix, size, taps, padding)
 
 
 def sample_bgr(
@@ -62,13 +70,16 @@ def sample_bgr(
         raise InputError(
             "this frame is on the GPU: use the tensorrt backend, or pass a numpy array"
         )
-    crops = [
-        _sample_plane(plane, layout, window, size, most_taps)
-        for plane, layout in zip(frame.planes, frame.layout.planes, strict=True)
-    ]
+    planes, layouts = frame.planes, frame.layout.planes
     if frame.format == "BGR":
-        return np.asarray(crops[0])
-    split = [cv2.split(crop) for crop in crops]
+        return np.asarray(_sample_plane(planes[0], layouts[0], window, size, most_taps))
+    if frame.format == "GRAY16":
+        values = _sample_plane(planes[0], layouts[0], window, size, most_taps, frame.padding)
+        return np.asarray(cv2.cvtColor(frame.to_8_bits(values), cv2.COLOR_GRAY2BGR))
+    split = [
+        cv2.split(_sample_plane(plane, layout, window, size, most_taps))
+        for plane, layout in zip(planes, layouts, strict=True)
+    ]
     merged = cv2.merge([split[plane][value] for plane, value in frame.layout.channels])
     return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
 
@@ -77,8 +88,8 @@ def crop_into(
     tensor: NDArray[np.float32], frame: Frame, window: Box, most_taps: int, normalised: bool = True
 ) -> None:
     """Fill a (1, 3, height, width) tensor with the window, in -1..1 if `normalised`."""
-    bgr = sample_bgr(frame, window, (tensor.shape[3], tensor.shape[2]), most_taps)
-    tensor[0] = bgr.transpose(2, 0, 1)
-    if normalised:
-        tensor *= 1 / 127.5
-        tensor -= 1
+    _, _, height, width = tensor.shape
+    planar = cv2.transpose(sample_bgr(frame, window, (width, height), most_taps).reshape(-1, 3))
+    gain, offset = (1 / 127.5, -1.0) if normalised else (1.0, 0.0)
+    # OpenCV's only way to scale and convert in one pass.
+    cv2.addWeighted(planar, gain, planar, 0.0, offset, tensor.reshape(3, -1), cv2.CV_32F)

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from edge_tracker.errors import InputError
 from edge_tracker.runtime.onnx_session import cpu_session
@@ -12,8 +13,12 @@ from edge_tracker.runtime.onnx_session import cpu_session
 PACKAGED_MODELS = Path(__file__).parents[1] / "models"
 MANIFEST_NAME = "manifest.json"
 MANIFEST_FORMAT = 1
-NETWORKS = ("actor", "policy", "expert", "memory")
-PRECISIONS = ("fp32", "fp16")
+NETWORKS = ("actor", "policy", "anchor", "expert", "memory")
+
+# The forms of a network that serve each precision, best first. INT8 has two: TensorRT needs
+# symmetric activations ("int8"), and ONNX Runtime is only fast with unsigned ones ("uint8").
+CPU_FORMS = {"fp32": ("fp32",), "fp16": ("fp16", "fp32"), "int8": ("uint8", "fp32")}
+GPU_FORMS = CPU_FORMS | {"int8": ("int8", "fp16", "fp32")}
 
 Shapes = dict[str, list[int]]
 
@@ -31,6 +36,7 @@ def _read(path: Path, cure: str) -> bytes:
 class ModelFile:
     path: Path
     sha256: str
+    form: str
 
     def read(self) -> bytes:
         """The file's bytes, once they are known to be the right ones."""
@@ -46,11 +52,15 @@ class ModelFile:
 class Network:
     inputs: Shapes
     outputs: Shapes
-    files: dict[str, ModelFile]  # by precision
+    files: dict[str, ModelFile]  # by form; there is always "fp32"
+    takes_batches: bool = True
+
+    def file(self, forms: Sequence[str]) -> ModelFile:
+        return next(self.files[form] for form in forms if form in self.files)
 
 
-def model_file_name(network: str, precision: str) -> str:
-    return f"{network}.{precision}.onnx"
+def model_file_name(network: str, form: str) -> str:
+    return f"{network}.{form}.onnx"
 
 
 def checked_session(
@@ -76,8 +86,8 @@ def foreign_network(path: Path, inputs: Shapes, outputs: Shapes, cure: str) -> N
     """A file with no manifest. It runs in its own precision on every backend."""
     model = _read(path, cure)
     checked_session(path, model, (inputs, outputs), cure=cure)
-    file = ModelFile(path, hashlib.sha256(model).hexdigest())
-    return Network(inputs, outputs, dict.fromkeys(PRECISIONS, file))
+    file = ModelFile(path, hashlib.sha256(model).hexdigest(), "fp32")
+    return Network(inputs, outputs, {"fp32": file}, takes_batches=False)
 
 
 class Models:
@@ -101,9 +111,21 @@ class Models:
         self, name: str, inputs: Shapes, outputs: Shapes, sha256: dict[str, str]
     ) -> Network:
         files = {
-            p: ModelFile(self.folder / model_file_name(name, p), sha256[p]) for p in PRECISIONS
+            form: ModelFile(self.folder / model_file_name(name, form), sha256[form], form)
+            for form in {"fp32", *sha256}
         }
         return Network(inputs, outputs, files)
+
+    @property
+    def has_int8(self) -> bool:
+        return any("int8" in network.files for network in self.networks.values())
+
+    def require(self, precision: str) -> None:
+        if precision == "int8" and not self.has_int8:
+            raise InputError(
+                f"no network in use from {self.folder} has an INT8 form: "
+                "calibrate it with python -m calib.int8, or use another precision"
+            )
 
     def tensor_shapes(self) -> Shapes:
         shapes = {"window": [1, 4]}  # where an expert looks, which its networks need not take
@@ -115,3 +137,24 @@ class Models:
                         f"{tensor!r}: {_CURE}"
                     )
         return shapes
+
+
+class Written(NamedTuple):
+    inputs: Shapes
+    outputs: Shapes
+    forms: Mapping[str, bytes]
+
+
+def write_models(folder: Path, actor_context: float, networks: Mapping[str, Written]) -> None:
+    """Replace the models in a folder. Forms of earlier ones would be stale, so they go."""
+    folder.mkdir(parents=True, exist_ok=True)
+    listed = {}
+    for name, (inputs, outputs, forms) in networks.items():
+        for form in {*CPU_FORMS["int8"], *GPU_FORMS["int8"]} - set(forms):
+            (folder / model_file_name(name, form)).unlink(missing_ok=True)
+        for form, model in forms.items():
+            (folder / model_file_name(name, form)).write_bytes(model)
+        hashes = {form: hashlib.sha256(forms[form]).hexdigest() for form in sorted(forms)}
+        listed[name] = {"inputs": inputs, "outputs": outputs, "sha256": hashes}
+    manifest = {"format": MANIFEST_FORMAT, "actor_context": actor_context, "networks": listed}
+    (folder / MANIFEST_NAME).write_text(json.dumps(manifest, indent=1) + "\n")

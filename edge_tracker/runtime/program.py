@@ -20,8 +20,6 @@ Tensor = NDArray[np.float32]
 Image = NDArray[np.uint8]
 Outcome = TypeVar("Outcome")
 
-LARGEST_BATCH = 16
-
 
 @dataclass(frozen=True)
 class Crop:
@@ -60,6 +58,10 @@ class Program:
     # prepared first. Following the order within a frame lets stragglers join the next batch.
     turn: int = 0
 
+    @property
+    def has_crops(self) -> bool:
+        return any(isinstance(step, Crop) for step in self.steps)
+
 
 # Takes the frame, and the part of it beyond which no crop of the program can reach.
 Runner = Callable[[Frame, Box], None]
@@ -83,6 +85,10 @@ class Runtime(Sampler, Protocol):
 class Backend(Sampler, Protocol):
     name: str
     precision: str
+
+    @property
+    def copied_bytes(self) -> int:
+        """Of pixels so far, between the host and the GPU."""
 
     def open_target(self) -> Runtime:
         """New tensors, which last as long as the backend does."""

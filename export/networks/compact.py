@@ -54,7 +54,9 @@ class _Similarity(nn.Module):
 
     def one_way(self, earlier: Tensor, later: Tensor, pairs: Tensor | None = None) -> Tensor:
         every_pair = (self.inside_box(earlier) @ later.transpose(1, 2)).flatten(1)
-        chosen = every_pair.index_select(1, self.forwards if pairs is None else pairs)
+        # ONNX Runtime gathers single elements several times faster than slices of one element.
+        pairs = self.forwards if pairs is None else pairs
+        chosen = every_pair.gather(1, pairs.expand(every_pair.shape[0], -1))
         return chosen.unflatten(1, (_BOX_CELLS, _SHIFTS))
 
     def forward(self, earlier: Tensor, later: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """A test that takes `gpu` runs on the stand-in, and again on a real GPU where there is one."""
 
 import gc
+import hashlib
 
 import pytest
 
@@ -27,11 +28,12 @@ def fake_tensorrt(fake_driver, monkeypatch, tmp_path):
     tensorrt = pytest.importorskip("tensorrt_rtx", reason="TensorRT for RTX has no wheel for Arm")
     from tests.gpu.fake_tensorrt import FakeTensorRt
 
-    fake, build_plan = FakeTensorRt(fake_driver), engine_cache.build_plan
+    fake = FakeTensorRt(fake_driver)
 
-    def build_and_remember(tensorrt, model, name):
-        plan = build_plan(tensorrt, model, name)
-        fake.models_by_plan[plan] = model
+    def build_and_remember(tensorrt, model, name, batch_size):
+        # Real builds are slow, and test_engines.py makes every one.
+        plan = hashlib.sha256(model).digest() + bytes([batch_size])
+        fake.models_by_plan[plan] = model, batch_size
         fake_driver.calls["builds"] += 1
         return plan
 

@@ -1,4 +1,4 @@
-"""A stand-in for running engines. They are really built, but ONNX Runtime runs their models."""
+"""A stand-in for running engines. ONNX Runtime runs the models that they were built from."""
 
 import ctypes
 import functools
@@ -42,19 +42,23 @@ def held_to(real_class):
     return decorate
 
 
+@functools.cache
+def _session(model, batch_size):
+    return cpu_session(model, batch=batch_size)
+
+
 class FakeTensorRt:
     def __init__(self, driver):
         self.driver = driver
         self.models_by_plan = {}
         self.can_be_captured = True
+        self.gains = {}  # by output, to make engines wrong
 
     @held_to(tensorrt_rtx.Runtime)
     def deserialize_cuda_engine(self, plan):
-        return (
-            FakeEngine(self, cpu_session(self.models_by_plan[plan]))
-            if plan in self.models_by_plan
-            else None
-        )
+        if plan not in self.models_by_plan:
+            return None
+        return FakeEngine(self, _session(*self.models_by_plan[plan]))
 
 
 class FakeEngine:
@@ -102,4 +106,4 @@ class FakeEngine:
         for tensor, values in zip(
             self._session.get_outputs(), self._session.run(None, inputs), strict=True
         ):
-            self._tensors[tensor.name][...] = values
+            self._tensors[tensor.name][...] = values * self._runtime.gains.get(tensor.name, 1)

@@ -3,8 +3,8 @@ import pytest
 from cuda.bindings import driver
 
 from edge_tracker import BackendError, Box, Frame
-from edge_tracker.runtime.cpu_crop import crop_into
-from edge_tracker.runtime.gpu.crop_kernel import CropKernel, compile_cubin
+from edge_tracker.runtime.cpu_crop import crop_into, sample_bgr
+from edge_tracker.runtime.gpu.crop_kernel import MOVE, Kernels, compile_cubin
 from edge_tracker.runtime.gpu.device import Device
 from edge_tracker.runtime.gpu.frame_upload import FrameUpload
 from edge_tracker.runtime.program import Crop
@@ -18,51 +18,102 @@ WINDOWS = [
     Box(300.2, 221.9, 50, 50),  # over a corner
     Box(500, -300, 40, 40),  # wholly outside
 ]
-SHAPE = (1, 3, 45, 50)
+WIDTH, HEIGHT = 50, 45
 
 
-def gpu_crop(device, frame, window):
+class Mirrored:
+    """An array in pinned memory, and its copy on the device."""
+
+    def __init__(self, device, values):
+        self._device = device
+        self.host = device.allocate_pinned(values.nbytes).view(values.dtype).reshape(values.shape)
+        self.host[...] = values
+        self.address = device.allocate(values.nbytes)
+        device.upload(self.address, self.host)
+
+    def fetched(self):
+        self._device.download(self.host, self.address)
+        self._device.wait()
+        return self.host.copy()
+
+
+def gpu_crops(device, frame, windows):
+    """All in one launch, which has a spare row."""
     with device:
-        kernel, upload = CropKernel(device), FrameUpload(device)
-        box = device.allocate_pinned(16).view(np.float32)
-        crop = device.allocate_pinned(4 * int(np.prod(SHAPE))).view(np.float32).reshape(SHAPE)
-        box_address, crop_address = device.allocate(box.nbytes), device.allocate(crop.nbytes)
-        box[:] = window.grown(0.5).centre_and_size
-        upload.show(frame, [window])
-        upload.enqueue_description()
-        device.upload(box_address, box)
-        kernel.enqueue(
-            Crop("box", "crop", 2.0, 4), upload.address, box_address, crop_address, SHAPE
-        )
-        device.download(crop, crop_address)
-        device.wait()
-        return crop.copy()
+        rows = len(windows) + 1
+        upload = FrameUpload(device, rows)
+        homes = Mirrored(device, np.array([(1, 1)] * len(windows) + [(0, 0)], np.uint64))
+        boxes = Mirrored(device, np.float32([w.grown(0.5).centre_and_size for w in windows]))
+        crops = Mirrored(device, np.full((rows, 3, HEIGHT, WIDTH), 7, np.float32))
+        upload.show(frame, windows)
+        upload.enqueue_description(rows)
+        places = homes.address, upload.address, boxes.address, crops.address
+        Kernels(device).crop(Crop("box", "crop", 2.0, 4), places, crops.host.shape)
+        *wanted, spare = crops.fetched()
+    assert (spare == 7).all()
+    return wanted
 
 
-def assert_equals_cpu_crop(device, frame, host_frame, window):
-    expected = np.empty(SHAPE, np.float32)
-    crop_into(expected, host_frame, window, 4)
-    levels = np.abs(gpu_crop(device, frame, window) - expected) * 127.5
+def assert_alike(levels):
     # OpenCV rounds to whole levels, and some positions to 1/32 px, which shows on pure noise.
-    assert levels.max() < 12
-    assert levels.mean() < 1
+    assert np.abs(levels).max() < 12
+    assert np.abs(levels).mean() < 1
+
+
+def assert_equals_cpu_crops(device, frame, host_frame, windows):
+    expected = np.empty((1, 3, HEIGHT, WIDTH), np.float32)
+    for window, crop in zip(windows, gpu_crops(device, frame, windows), strict=True):
+        crop_into(expected, host_frame, window, 4)
+        assert_alike((crop - expected) * 127.5)
+
+
+def noise(height=240, width=320):
+    return np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
 
 
 @pytest.mark.parametrize("memory", ["host", "device"])
 @pytest.mark.parametrize("padded", [False, True])
 @pytest.mark.parametrize("format", FORMATS)
 def test_the_kernel_crops_as_the_cpu_does(gpu, format, padded, memory):
-    device = Device()
-    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
-    host_frame = frame_in(format, noise, padded)
+    device, host_frame = Device(), frame_in(format, noise(), padded)
     frame = on_device(device, host_frame) if memory == "device" else host_frame
-    for window in WINDOWS:
-        assert_equals_cpu_crop(device, frame, host_frame, window)
+    # From the host, the first goes up as one region, and the second as several.
+    for windows in (WINDOWS, [WINDOWS[0], *WINDOWS[3:]]):
+        assert_equals_cpu_crops(device, frame, host_frame, windows)
 
 
-def test_a_window_larger_than_the_staging_buffer(gpu):
-    frame = Frame(np.random.default_rng(0).integers(0, 256, (1400, 1600, 3), np.uint8))
-    assert_equals_cpu_crop(Device(), frame, frame, Box(0, 0, 1600, 1395))
+def test_a_window_as_large_as_a_large_frame(gpu):
+    frame = Frame(noise(1400, 1600))
+    assert_equals_cpu_crops(Device(), frame, frame, [Box(0, 0, 1600, 1395)])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_the_kernel_samples_pictures_as_the_cpu_does(gpu, format):
+    device, host_frame = Device(), frame_in(format, noise(), padded=True)
+    frame = on_device(device, host_frame)
+    with device:
+        kernels, upload = Kernels(device), FrameUpload(device)
+        picture = Mirrored(device, np.zeros((HEIGHT, WIDTH, 3), np.uint8))
+        for window in WINDOWS:
+            upload.show(frame, [window])
+            upload.enqueue_description()
+            kernels.picture((upload.address, picture.address), window, (WIDTH, HEIGHT), 4)
+            expected = sample_bgr(host_frame, window, (WIDTH, HEIGHT), 4)
+            assert_alike(picture.fetched().astype(int) - expected)
+
+
+def test_tensors_move_between_a_batch_and_both_homes(gpu):
+    device, length = Device(), 20_001
+    with device:
+        kernels = Kernels(device)
+        values = np.arange(length + 5, dtype=np.float32)
+        home, rows = Mirrored(device, values), Mirrored(device, np.zeros((2, length), np.float32))
+        homes = Mirrored(device, np.array([(0, 0), (home.address, home.host.ctypes.data)], "u8"))
+        for offset, side, is_gather in ((5, 0, True), (2, 1, False)):
+            moves = Mirrored(device, np.array([(rows.address, offset, length, side, 0)], MOVE))
+            kernels.transfer(homes.address, moves.address, 2, 1, length, is_gather)
+        np.testing.assert_array_equal(rows.fetched(), [np.zeros(length), values[5:]])
+        np.testing.assert_array_equal(home.host, [0, 1, *values[5:], *values[-3:]])
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_90"])

@@ -11,13 +11,13 @@ import pytest
 import torch
 
 from edge_tracker import EdgeTrackError, Tracker
-from edge_tracker.runtime.models import PRECISIONS, Models
-from edge_tracker.runtime.onnx_session import cpu_session
+from edge_tracker.runtime.gpu.engines import build_plan
+from edge_tracker.runtime.models import Models
+from edge_tracker.runtime.probe import relative_error, run_model
 from export import to_onnx
 from export.checkpoints import SHIPPED_WEIGHTS, Networks, load_networks
 from export.data.clips import draw_clip
 from export.presets import PRESETS
-from export.probe import probe, relative_error
 from export.training.actor import a3c_losses
 from tests.helpers import box_option, edge_track, follow, json_lines, worst_iou
 
@@ -85,12 +85,11 @@ def test_two_processes_reach_the_weights_of_one_with_twice_the_batch(tmp_path):
     )
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("precision", to_onnx.TOLERANCES)
 def test_the_packaged_models_are_the_shipped_weights(precision):
     graphs = to_onnx.graphs_of(load_networks(SHIPPED_WEIGHTS, PRESETS["compact"]))
-    for name, (inputs, expected) in probe(graphs).items():
-        session = cpu_session(Models().networks[name].files[precision].read())
-        found = dict(zip(expected, session.run(list(expected), inputs), strict=True))
+    for name, (inputs, expected) in to_onnx.probe_graphs(graphs).items():
+        found = run_model(Models().networks[name].file([precision, "fp32"]).read(), inputs)
         assert relative_error(found, expected) < to_onnx.TOLERANCES[precision]
 
 
@@ -126,10 +125,8 @@ def test_the_paper_preset_learns_exports_builds_and_tracks(library, opening, tmp
     to_onnx.export_models(Networks(actor, policy, expert), tmp_path)
     results = follow(Tracker(backend="cpu", effort="accurate", models=tmp_path), opening[:13])
     assert worst_iou([result.box for result in results], opening[:13]) > 0.5
-    pytest.importorskip("tensorrt_rtx")
-    built = edge_track("build", "--models", tmp_path, "--output", tmp_path)
-    assert built.returncode == 0, built.stderr
-    assert next(tmp_path.glob("actor-*.plan")).stat().st_size > 20e6
+    model = Models(tmp_path).networks["actor"].files["fp16"].read()
+    assert len(build_plan(pytest.importorskip("tensorrt_rtx"), model, "actor", 4)) > 20e6
 
 
 @pytest.mark.parametrize(

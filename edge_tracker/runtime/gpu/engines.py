@@ -16,7 +16,7 @@ def _logger(tensorrt: Any) -> Any:
     return tensorrt.Logger(tensorrt.Logger.ERROR)
 
 
-def build_plan(tensorrt: Any, model: bytes, name: str) -> bytes:
+def build_plan(tensorrt: Any, model: bytes, name: str, batch_size: int) -> bytes:
     """Strongly typed: each layer has the precision that the ONNX file gives it."""
     builder = tensorrt.Builder(_logger(tensorrt))
     network = builder.create_network(
@@ -25,6 +25,9 @@ def build_plan(tensorrt: Any, model: bytes, name: str) -> bytes:
     parser = tensorrt.OnnxParser(network, _logger(tensorrt))
     if not parser.parse(model):
         raise BackendError(f"TensorRT cannot read the {name} ({parser.get_error(0).desc()})", CURE)
+    # Fixed shapes give the fastest kernels, and need no set-up between the runs of a CUDA graph.
+    for tensor in map(network.get_input, range(network.num_inputs)):
+        tensor.shape = (batch_size, *tensor.shape[1:])
     config = builder.create_builder_config()
     config.set_memory_pool_limit(tensorrt.MemoryPoolType.WORKSPACE, _WORKSPACE_BYTES)
     # TF32 would give FP32 matrix products, and so the ridge solver, only FP16's digits.

@@ -1,118 +1,137 @@
-"""The TensorRT backend: tensors stay on the GPU, and each program is one CUDA graph."""
+"""The TensorRT backend: tensors stay on the GPU, and a program is one CUDA graph for a batch."""
 
-import logging
-import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from edge_tracker.errors import BackendError
 from edge_tracker.geometry import Box
+from edge_tracker.runtime.batching import Batcher
 from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.runtime.frame import Frame
+from edge_tracker.runtime.gpu.batch import Batch, Work, home_layout
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
-from edge_tracker.runtime.gpu.crop_kernel import CropKernel
+from edge_tracker.runtime.gpu.crop_kernel import Kernels
 from edge_tracker.runtime.gpu.device import Device
-from edge_tracker.runtime.gpu.engine_cache import EngineCache
-from edge_tracker.runtime.gpu.engines import Engine
+from edge_tracker.runtime.gpu.engine_cache import BATCH_SIZES, USUAL_PRECISION, EngineCache
 from edge_tracker.runtime.gpu.frame_upload import FrameUpload
 from edge_tracker.runtime.models import Models
-from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step
+from edge_tracker.runtime.program import Image, Infer, Outcome, Program, Runner, Tensor
 
-_log = logging.getLogger(__name__)
+Homes = tuple[int, int]  # the addresses of a target's tensors on the device and on the host
+
+
+class _SharedProgram:
+    """One program, for any targets."""
+
+    def __init__(self, program: Program, number: int, device: Device, upload: FrameUpload) -> None:
+        self.order = program.turn, number
+        self.launches: dict[int, tuple[Batch, Work]] = {}  # by batch size, smallest first
+        self._has_crops, self._device, self._upload = program.has_crops, device, upload
+
+    def run(self, frame: Frame, targets: list[Homes], reaches: list[Box]) -> None:
+        with self._device:
+            while targets:
+                for size in self.launches:
+                    if size >= len(targets):
+                        break
+                batch, launch = self.launches[size]
+                batch.homes[:] = (targets + [(0, 0)] * (size - 1))[:size]
+                if self._has_crops:
+                    self._upload.show(frame, reaches[:size])
+                launch()
+                # Even with nothing to return: the caller is about to reuse the frame and tensors.
+                self._device.wait()
+                targets, reaches = targets[size:], reaches[size:]
 
 
 class GpuBackend:
     name = "tensorrt"
-    sample = staticmethod(sample_bgr)
 
     def __init__(self, models: Models, precision: str) -> None:
-        self.precision, self._models = "fp16", models
-        self._first = [GpuRuntime(models)]
-        self.device_name = self._first[0].device_name
+        self.precision = USUAL_PRECISION if precision == "auto" else precision
+        self._models, self._device = models, Device()
+        self.device_name = self._device.name
+        cache = EngineCache(import_tensorrt(), models, self.precision, self._device)
+        # All of them now: a build would stall tracking for minutes when a second target came.
+        cache.build_missing()
+        self._load_engine = cache.load
+        self._batcher = Batcher[Homes]()
+        self._programs: dict[Program, _SharedProgram] = {}
+        self._batches: dict[int, Batch] = {}
+        self._picture, self._picture_address = np.empty(0, np.uint8), 0
+        with self._device:
+            self._kernels = Kernels(self._device)
+            self._upload = FrameUpload(self._device, BATCH_SIZES[-1])
+            self._load_batch(1)
+
+    @property
+    def copied_bytes(self) -> int:
+        return self._device.copied_bytes
 
     def open_target(self) -> "GpuRuntime":
-        return self._first.pop() if self._first else GpuRuntime(self._models)
+        shapes = self._models.tensor_shapes()
+        layout = home_layout(shapes)
+        size_bytes = 4 * max(place.stop for place in layout.values())
+        with self._device:
+            floats = self._device.allocate_pinned(size_bytes).view(np.float32)
+            homes = self._device.allocate(size_bytes), floats.ctypes.data
+            self._device.wait()
+        host = {name: floats[place].reshape(shapes[name]) for name, place in layout.items()}
+        return GpuRuntime(self, host, homes)
+
+    def prepare(self, program: Program, homes: Homes) -> Runner:
+        if program not in self._programs:
+            number = len(self._programs)
+            self._programs[program] = _SharedProgram(program, number, self._device, self._upload)
+            with self._device:
+                for size in self._batches:
+                    self._capture(program, size)
+        return partial(self._batcher.call, self._programs[program], homes)
 
     def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
-        return [job() for job in jobs]
+        for size in BATCH_SIZES[len(self._batches) :]:
+            with self._device:
+                self._load_batch(size)
+        return self._batcher.run_together(jobs)
+
+    def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
+        if not frame.on_gpu:
+            return sample_bgr(frame, window, size, most_taps)
+        device, size_bytes = self._device, 3 * size[0] * size[1]
+        with device:
+            if size_bytes > len(self._picture):
+                # Doubling bounds what the outgrown buffers hold until the device is released.
+                self._picture = device.allocate_pinned(2 * size_bytes)
+                self._picture_address = device.allocate(2 * size_bytes)
+            self._upload.show(frame, [window])
+            self._upload.enqueue_description()
+            places = self._upload.address, self._picture_address
+            self._kernels.picture(places, window, size, most_taps)
+            device.download(self._picture[:size_bytes], self._picture_address)
+            device.wait()
+        device.copied_bytes += size_bytes
+        return self._picture[:size_bytes].reshape(size[1], size[0], 3).copy()
+
+    def _load_batch(self, size: int) -> None:
+        parts = self._device, self._kernels, self._upload
+        self._batches[size] = Batch(size, self._models, *parts, self._load_engine)
+        for program in self._programs:
+            self._capture(program, size)
+
+    def _capture(self, program: Program, size: int) -> None:
+        used = (self._models.networks[s.network] for s in program.steps if isinstance(s, Infer))
+        if size == 1 or all(network.takes_batches for network in used):
+            batch = self._batches[size]
+            self._programs[program].launches[size] = batch, batch.capture(program)
 
 
 class GpuRuntime:
-    sample = staticmethod(sample_bgr)
-
-    def __init__(self, models: Models) -> None:
-        self._device = device = Device()
-        self.device_name = device.name
-        tensorrt = import_tensorrt()
-        with device:
-            self._kernel, self._frame = CropKernel(device), FrameUpload(device)
-            self.host = {
-                name: device.allocate_pinned(4 * math.prod(shape)).view(np.float32).reshape(shape)
-                for name, shape in models.tensor_shapes().items()
-            }
-            self._addresses = {
-                name: device.allocate(tensor.nbytes) for name, tensor in self.host.items()
-            }
-            cache = EngineCache(tensorrt, models, device)
-            self._engines = {name: self._load(tensorrt, cache, name) for name in models.networks}
-            for engine in self._engines.values():
-                device.resources.callback(engine.close)
-                # An engine sets itself up on its first run, which a graph cannot capture.
-                engine.enqueue(int(device.stream))
-            device.wait()
-
-    def _load(self, tensorrt: Any, cache: EngineCache, name: str) -> Engine:
-        # An engine that is missing or does not load is built anew.
-        with suppress(OSError, BackendError):
-            return Engine(tensorrt, cache.path(name).read_bytes(), name, self._addresses)
-        plan = cache.build(name)
-        try:
-            cache.store(name, plan)
-        except OSError as error:
-            _log.warning(
-                "the engine will be built again next time, since it cannot be kept: %s", error
-            )
-        return Engine(tensorrt, plan, name, self._addresses)
+    def __init__(self, backend: GpuBackend, host: dict[str, Tensor], homes: Homes) -> None:
+        self._backend, self.host, self._homes = backend, host, homes
 
     def prepare(self, program: Program) -> Runner:
-        device, upload, host, addresses = self._device, self._frame, self.host, self._addresses
-        has_crops = any(isinstance(step, Crop) for step in program.steps)
-        work: list[Callable[[], None]] = [upload.enqueue_description] if has_crops else []
-        work += [partial(device.upload, addresses[name], host[name]) for name in program.sends]
-        work += map(self._prepare_step, program.steps)
-        work += [partial(device.download, host[name], addresses[name]) for name in program.returns]
+        return self._backend.prepare(program, self._homes)
 
-        def enqueue() -> None:
-            for item in work:
-                item()
-
-        with device:
-            launch = device.capture(enqueue)
-
-        def run(frame: Frame, reach: Box) -> None:
-            with device:
-                if has_crops:
-                    upload.show(frame, [reach])
-                launch()
-                # Even with nothing to return: the caller is about to reuse the frame and tensors.
-                device.wait()
-
-        return run
-
-    def _prepare_step(self, step: Step) -> Callable[[], None]:
-        addresses = self._addresses
-        if isinstance(step, Crop):
-            places = self._frame.address, addresses[step.box], addresses[step.into]
-            return partial(self._kernel.enqueue, step, *places, self.host[step.into].shape)
-        if isinstance(step, Copy):
-            return partial(
-                self._device.copy,
-                addresses[step.into],
-                addresses[step.source],
-                self.host[step.into].nbytes,
-            )
-        return partial(self._engines[step.network].enqueue, int(self._device.stream))
+    def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
+        return self._backend.sample(frame, window, size, most_taps)
