@@ -6,7 +6,7 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from edge_tracker.video.handover import Handover
+from edge_tracker.video.handover import Handover, queue_depth
 from edge_tracker.video.source import Captured, Source
 
 
@@ -17,11 +17,12 @@ class Playback:
         self.frame_count = None if live else recording.frame_count
 
     def frames(self) -> Generator[Captured, None, None]:
-        handover = Handover[Captured](self.is_live)
         abandoned = threading.Event()
         with closing(self._recording.frames()) as frames, ThreadPoolExecutor(1) as decoder:
             # The user's box belongs to the first frame, so the clock starts once that is done with.
-            yield next(frames)
+            yield (first := next(frames))
+            depth = 1 if self.is_live else queue_depth(first.frame)
+            handover = Handover[Captured](self.is_live, depth=depth)
             started_s = time.monotonic()
 
             def decode() -> None:

@@ -17,11 +17,11 @@ import numpy as np
 from edge_tracker.errors import InputError
 from edge_tracker.result import Result
 from edge_tracker.runtime.frame import Frame
+from edge_tracker.video.handover import queue_depth
 from edge_tracker.video.overlay import draw_results
 from edge_tracker.video.pictures import Picture, to_bgr
 from edge_tracker.video.writers import writing_to
 
-_MOST_WAITING_FRAMES = 4
 _LARGEST_SIDE_PX = 8192
 _H264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "21"}
 _BT601 = 6  # FFmpeg's number for the matrix that OpenCV converts with
@@ -95,7 +95,7 @@ class Recorder:
         """`frame` is on the host, and must stay as it is."""
         while self._waiting and self._waiting[0].done():
             self._waiting.popleft().result()
-        if len(self._waiting) >= _MOST_WAITING_FRAMES:
+        if len(self._waiting) > queue_depth(frame):
             if self._live:
                 self._left_out += 1
                 return
