@@ -158,6 +158,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--input clip.mp4 --box 1,1,9,9 --box 9,9,9,9 --output a.txt", "a-{id}.txt"),
         ("--input clip.mp4 --live --page 70000", "not an address"),
         ("--input clip.mp4 --live --page-token short", "12 or more"),
+        ("--input clip.mp4 --live --gimbal", "--gimbal needs --mavlink and --fov"),
         ("--box 1,1,9,9", "give a source"),
         ("--config nowhere.toml", "cannot read nowhere.toml"),
         ("--input clip.mp4 --box 1,1,9,9 --models empty", "manifest.json"),

@@ -4,6 +4,7 @@ import argparse
 import logging
 import re
 from contextlib import ExitStack, closing
+from typing import Any
 
 from edge_tracker.cli import options as opt
 from edge_tracker.control.history import History
@@ -11,6 +12,14 @@ from edge_tracker.control.link import Commands, Link, Moment
 
 _LOOPBACK = "127.0.0.1"
 _SHORTEST_TOKEN = 12
+# An option, and those without which it would be ignored.
+_NEEDS = {
+    "stream_bitrate": ["stream"],
+    "mavlink_system": ["mavlink"],
+    "mavlink_component": ["mavlink"],
+    "gimbal": ["mavlink", "fov"],
+    "fov": ["mavlink"],
+}
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +57,44 @@ def add_link_options(parser: opt.Parser) -> None:
         metavar="TEXT",
         help="what viewers must know (default: none on loopback, a random one elsewhere)",
     )
+    stream = parser.add_argument_group("video out")
+    stream.add_argument(
+        "--stream",
+        nargs="?",
+        const="rtsp://127.0.0.1:8554/video",
+        metavar="URL",
+        help="send H.264 to rtp://HOST:PORT, or serve it at rtsp://ADDRESS:PORT/PATH "
+        "(default: %(const)s)",
+    )
+    stream.add_argument(
+        "--stream-bitrate", type=opt.whole(100, 100_000), metavar="KBPS", help="default: 2500"
+    )
+    mavlink = parser.add_argument_group("MAVLink")
+    mavlink.add_argument(
+        "--mavlink",
+        metavar="URL",
+        help="be a camera on udpout:HOST:PORT, udpin:ADDRESS:PORT or /dev/ttyTHS1[,BAUD]",
+    )
+    mavlink.add_argument(
+        "--mavlink-system", type=opt.whole(1, 255), metavar="N", help="default: the autopilot's"
+    )
+    mavlink.add_argument(
+        "--mavlink-component", type=opt.whole(100, 105), metavar="N", help="default: 100"
+    )
+    mavlink.add_argument("--gimbal", action="store_true", help="keep the target centred")
+    mavlink.add_argument(
+        "--fov", type=opt.angle, metavar="DEGREES", help="the camera's horizontal field of view"
+    )
+
+
+def check_link_options(parser: opt.Parser, options: argparse.Namespace) -> None:
+    for name, needed in _NEEDS.items():
+        if getattr(options, name) and (missing := [n for n in needed if not getattr(options, n)]):
+            parser.error(f"--{name.replace('_', '-')} needs --{' and --'.join(missing)}")
+
+
+def _given(**arguments: object) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
 
 
 class Links(ExitStack):
@@ -66,6 +113,25 @@ class Links(ExitStack):
             page = Page(host, port, options.page_token, self.commands, self.history)
             self._page_url = page.url + ("?token=..." if options.page_token else "")
             self._keep(page)
+        stream = None
+        if options.stream:
+            from edge_tracker.control.stream import VideoStream
+
+            bitrate = _given(kilobits_per_second=options.stream_bitrate)
+            self._keep(stream := VideoStream(options.stream, **bitrate))
+        if options.mavlink:
+            from edge_tracker.control.mavlink import MavlinkCamera
+
+            camera = MavlinkCamera(
+                options.mavlink,
+                self.commands,
+                system_id=options.mavlink_system,
+                field_of_view_deg=options.fov,
+                gimbal=options.gimbal,
+                stream=stream,
+                **_given(component_id=options.mavlink_component),
+            )
+            self._keep(camera)
 
     def _keep(self, link: Link) -> None:
         self._links.append(self.enter_context(closing(link)))

@@ -21,6 +21,8 @@ _FORMAT_SPELLINGS = {
     "YUYV": "YUY2",
     "GREY": "GRAY8",
     "GRAY": "GRAY8",
+    "Y16": "GRAY16_LE",
+    "GRAY16": "GRAY16_LE",
     "YU12": "I420",
     "HEVC": "H265",
 }

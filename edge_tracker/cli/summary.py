@@ -47,4 +47,8 @@ class Summary:
             latencies = ", ".join(f"p{p} {self._percentile_ms(p):.2f} ms" for p in (50, 95, 99))
             expert_share = self._expert_updates / self._updates
             text += f"\nlatency: {latencies}; expert on {expert_share:.0%} of updates"
-        return f"{text}\nframes in {self._memory} memory"
+        copied = self._tracker.copied_bytes / max(1, self._frames)
+        return (
+            f"{text}\nframes in {self._memory} memory; "
+            f"{copied:,.0f} bytes a frame copied to and from the GPU"
+        )

@@ -6,10 +6,12 @@ import sys
 from pathlib import Path
 from typing import TextIO
 
+import cv2
+
 from edge_tracker import __version__
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.config import parse_with_config
-from edge_tracker.cli.links import Links, add_link_options
+from edge_tracker.cli.links import Links, add_link_options, check_link_options
 from edge_tracker.cli.outputs import Outputs
 from edge_tracker.cli.session import StopRequest, follow
 from edge_tracker.video.opening import check_source, open_source
@@ -92,6 +94,9 @@ def run(arguments: list[str]) -> int:
     options = parse_with_config(parser, arguments)
     if not options.source:
         parser.error("give a source, with --camera or --input")
+    check_link_options(parser, options)
+    # Decoding and each encoder have a thread. OpenCV's own would only compete with the tracker.
+    cv2.setNumThreads(1)
     with _take_stdout() as stdout, Links() as links:
         inputs = _files_read(options.source)
         outputs = Outputs(stdout, options.output, options.record, inputs, len(options.box))

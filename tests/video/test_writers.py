@@ -78,6 +78,6 @@ def test_the_summary_counts_and_ranks(tracker):
     text = str(summary)
     assert "101 frames" in text and "25 dropped; 76 tracking, 0 coasting, 25 lost" in text
     assert "expert on 25%" in text
-    assert "system memory" in text
+    assert "system memory; 0 bytes a frame" in text
     for percent in (50, 95, 99):
         assert float(text.split(f"p{percent} ")[1].split()[0]) == pytest.approx(percent, rel=0.01)
