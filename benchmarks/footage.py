@@ -1,0 +1,82 @@
+"""The demo scene at any size and in each form that a benchmark needs, and a viewer for the page."""
+
+import asyncio
+import itertools
+import json
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import aiohttp
+import cv2
+import numpy as np
+
+from edge_tracker import Box, Frame
+from edge_tracker.video import demo_scene
+from edge_tracker.video.pictures import Picture
+
+RATE = demo_scene.FRAMES_PER_SECOND
+_OPENING_FRAMES = 30
+
+
+@cache
+def _opening() -> list[tuple[Picture, Box | None]]:
+    return list(itertools.islice(demo_scene.aerial_scene(), _OPENING_FRAMES))
+
+
+def pictures(size: tuple[int, int]) -> list[Picture]:
+    """The scene's opening, in which the car is in plain view."""
+    return [np.asarray(cv2.resize(picture, size)) for picture, _ in _opening()]
+
+
+def there_and_back(frame_count: int) -> list[int]:
+    """Indices into `pictures`, with no jump however many there are."""
+    last = _OPENING_FRAMES - 1
+    return [last - abs(number % (2 * last) - last) for number in range(frame_count)]
+
+
+def boxes(size: tuple[int, int], count: int = 1) -> list[Box]:
+    """The car, and then patches of ground."""
+    car = _opening()[0][1]
+    assert car
+    patches = (Box(x, y, 48, 48) for y in (90, 170, 400) for x in range(320, 820, 100))
+    scale = size[0] / demo_scene.SIZE[0]
+    return [Box(*(scale * value for value in box)) for box in [car, *patches][:count]]
+
+
+def nv12(picture: Picture) -> Frame:
+    luma, chroma = np.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), [len(picture)])
+    return Frame([luma, cv2.merge(list(chroma.reshape(2, len(picture) // 2, -1)))], "NV12")
+
+
+def raw_camera(folder: Path, distinct: Sequence[Picture], order: Iterable[int]) -> str:
+    """A launch line that gives NV12 frames with no decoding, as a camera does."""
+    folder.mkdir()
+    for index, picture in enumerate(distinct):
+        (folder / f"picture{index}").write_bytes(b"".join(map(bytes, nv12(picture).planes)))
+    for number, index in enumerate(order):
+        (folder / str(number)).symlink_to(f"picture{index}")
+    height, width = distinct[0].shape[:2]
+    return (
+        f'multifilesrc location="{folder}/%d" ! '
+        f"rawvideoparse format=nv12 width={width} height={height} framerate={RATE}/1"
+    )
+
+
+def watch(url: str, pause_s: float = 0.0) -> list[tuple[float, float]]:
+    """Views the page until it closes. Returns when each picture came, and its own time."""
+
+    async def receive() -> list[tuple[float, float]]:
+        seen = []
+        async with aiohttp.ClientSession() as client, client.ws_connect(f"{url}socket") as socket:
+            async for message in socket:
+                status = json.loads(message.data.partition(b"\n")[0])
+                seen.append((time.perf_counter(), status["time"]))
+                await asyncio.sleep(pause_s)
+                with suppress(ConnectionError):
+                    await socket.send_str("next")
+        return seen
+
+    return asyncio.run(receive())
