@@ -20,7 +20,6 @@ from edge_tracker.video.gst_memory import (
 
 FEATURE = "memory:CUDAMemory"
 
-_CONTEXT_TYPE = "gst.cuda.context"
 _MAP_CUDA = 1 << 17
 _peek_memory = declared(core, "gst_buffer_peek_memory", c_void_p, c_void_p, c_int)
 
@@ -71,19 +70,15 @@ def is_available() -> bool:
     return _library() is not None
 
 
-def share_context(pipeline: GstObject) -> None:
-    """Have its elements allocate in the trackers' context. Call this before it leaves NULL."""
-    if library := _library():
-        core.gst_element_set_context(pointer(pipeline), library.context)
+def share_context(element: GstObject) -> None:
+    """Have the whole pipeline of this element allocate in the trackers' context.
 
-
-def answer_context_query(query: GstObject) -> bool:
-    """The same, from inside an element. False if the query is about something else."""
-    if query.type != Gst.QueryType.CONTEXT or query.parse_context_type()[1] != _CONTEXT_TYPE:
-        return False
+    It only affects elements that are still in the NULL state, or are added later.
+    """
+    while parent := element.get_parent():
+        element = parent
     if library := _library():
-        core.gst_query_set_context(pointer(query), library.context)
-    return library is not None
+        core.gst_element_set_context(pointer(element), library.context)
 
 
 @contextmanager

@@ -12,17 +12,15 @@ ENDING = (
     f"appsink name={SINK_NAME} emit-signals=true enable-last-sample=false"
 )
 
-JETSON_DECODER, JETSON_CONVERTER = "nvv4l2decoder", "nvvidconv"
-CUDA_DECODERS = ("nvh264dec", "nvh265dec", "nvvp9dec", "nvav1dec")
-
+_CUDA_DECODERS = ("nvh264dec", "nvh265dec", "nvvp9dec", "nvav1dec")
 _ABOVE_SOFTWARE = Gst.Rank.PRIMARY + 1
 # Cameras and decoders give block-linear surfaces, which the video engine lays out in rows.
 # With its default of 4 buffers, those that we hold would starve it.
 _TO_NVMM_ROWS = (
-    f"{JETSON_CONVERTER} bl-output=false output-buffers=8 ! "
+    "nvvidconv bl-output=false output-buffers=8 ! "
     f'capsfilter caps="video/x-raw({gst_nvmm.FEATURE}),format=NV12"'
 )
-_FROM_NVMM = f'{JETSON_CONVERTER} ! capsfilter caps="video/x-raw,format=NV12"'
+_FROM_NVMM = 'nvvidconv ! capsfilter caps="video/x-raw,format=NV12"'
 # videoconvert passes on untouched any format that we can sample from.
 _TO_SYSTEM = f'videoconvert ! capsfilter caps="{FRAME_CAPS}"'
 
@@ -33,11 +31,11 @@ def _set_rank(name: str, rank: int) -> None:
 
 
 def _choose_decoders(takes_cuda: bool, takes_nvmm: bool) -> None:
-    _set_rank(JETSON_DECODER, _ABOVE_SOFTWARE if takes_nvmm else Gst.Rank.NONE)
+    _set_rank("nvv4l2decoder", _ABOVE_SOFTWARE if takes_nvmm else Gst.Rank.NONE)
     # A Jetson's is meant for stills, and would be preferred for MJPEG.
     _set_rank("nvjpegdec", Gst.Rank.NONE)
     if takes_cuda:
-        for name in CUDA_DECODERS:
+        for name in _CUDA_DECODERS:
             _set_rank(name, _ABOVE_SOFTWARE)
 
 
@@ -87,6 +85,11 @@ def _join(decodebin: GstObject, pad: GstObject, takes_cuda: bool, takes_nvmm: bo
     pad.link(conversion.get_static_pad("sink"))
 
 
+def _require_video(decodebin: GstObject) -> None:
+    if not decodebin.get_parent().get_by_name(SINK_NAME).get_static_pad("sink").is_linked():
+        decodebin.post_message(Gst.Message.new_error(decodebin, GLib.Error("it has no video"), ""))
+
+
 def prepare_ending(pipeline: GstObject, on_gpu: bool) -> None:
     """For a pipeline that ends in ENDING. `on_gpu` says that the tracker can read GPU memory."""
     takes_cuda = on_gpu and gst_cuda.is_available()
@@ -98,3 +101,4 @@ def prepare_ending(pipeline: GstObject, on_gpu: bool) -> None:
     if takes_nvmm:
         _announce_mjpeg(decodebin)
     decodebin.connect("pad-added", _join, takes_cuda, takes_nvmm)
+    decodebin.connect("no-more-pads", _require_video)

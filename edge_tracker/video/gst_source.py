@@ -28,9 +28,9 @@ _TURNS = {
     "rotate-180": (False, True, True),
     "rotate-270": (True, True, False),
     "flip-rotate-0": (False, False, True),
-    "flip-rotate-90": (True, False, False),
+    "flip-rotate-90": (True, True, True),
     "flip-rotate-180": (False, True, False),
-    "flip-rotate-270": (True, True, True),
+    "flip-rotate-270": (True, False, False),
 }
 
 
@@ -104,6 +104,9 @@ class PipelineSource:
                     yield Captured(upright, number, time_s, arrived_s if self.is_live else None)
         finally:
             handover.close()
+            # A camera cannot be reopened while a buffer of its lives on, as in a traceback.
+            handover.take(0)
+            arrival = sample = buffer = None
             self._pipeline.set_state(Gst.State.NULL)
 
     def _play(self, handover: Handover[_Arrival], in_real_time: bool) -> None:
@@ -135,9 +138,8 @@ class PipelineSource:
         deadline_s = time.monotonic() + limit_s
         while not self._stop.is_set():
             ended = handover.closed
-            arrival = handover.take(_POLL_S)
             self._raise_any_error()
-            if arrival:
+            if arrival := handover.take(_POLL_S):
                 return arrival
             if ended and not self._endless:
                 break

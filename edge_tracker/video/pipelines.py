@@ -19,16 +19,20 @@ _RTP_ENCODINGS = {"H264": "H264", "H265": "H265", "MJPEG": "JPEG"}
 _CSI_SIZE = (1280, 720)
 
 
-def from_launch_line(line: str, on_gpu: bool = False) -> GstObject:
-    """The line gives raw or encoded video. A final appsink, as OpenCV wants, is dropped."""
-    line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
+def _parse(line: str) -> GstObject:
     try:
-        pipeline = Gst.parse_launch_full(f"{line} ! {ENDING}", None, Gst.ParseFlags.FATAL_ERRORS)
+        return Gst.parse_launch_full(line, None, Gst.ParseFlags.FATAL_ERRORS)
     except GLib.Error as error:
         raise InputError(
             f"cannot build the pipeline ({without_passwords(error.message)}): "
             "check that its elements are installed, and that it ends in video, not in a sink"
         ) from None
+
+
+def from_launch_line(line: str, on_gpu: bool = False) -> GstObject:
+    """The line gives raw or encoded video. A final appsink, as OpenCV wants, is dropped."""
+    line = re.sub(r"!\s*appsink\b[^!]*$", "", line)
+    pipeline = _parse(f"{line} ! {ENDING}")
     prepare_ending(pipeline, on_gpu)
     return pipeline
 
@@ -40,18 +44,24 @@ def _with_source(line: str, on_gpu: bool, **properties: object) -> GstObject:
     return pipeline
 
 
-def v4l2(device: str, mode: Mode, on_gpu: bool = False) -> GstObject:
+def camera_caps(device: str, mode: Mode) -> GstObject:
+    """Asks a V4L2 camera for its modes, and chooses one."""
     if not os.access(device, os.R_OK | os.W_OK):
         raise InputError(f"no permission to open {device}: add this user to the video group")
-    pipeline = _with_source("v4l2src name=source ! capsfilter name=mode", on_gpu, device=device)
-    camera = pipeline.get_by_name("source")
+    camera = _parse("v4l2src")
+    camera.set_property("device", device)
     try:
         if camera.set_state(Gst.State.READY) == Gst.StateChangeReturn.FAILURE:
             raise InputError(f"{device} is not a camera: find yours with `v4l2-ctl --list-devices`")
         offered = camera.get_static_pad("src").query_caps(None)
     finally:
         camera.set_state(Gst.State.NULL)
-    pipeline.get_by_name("mode").set_property("caps", choose_mode(offered, mode, device))
+    return choose_mode(offered, mode, device)
+
+
+def v4l2(device: str, mode: Mode, on_gpu: bool = False) -> GstObject:
+    pipeline = _with_source("v4l2src name=source ! capsfilter name=mode", on_gpu, device=device)
+    pipeline.get_by_name("mode").set_property("caps", camera_caps(device, mode))
     return pipeline
 
 

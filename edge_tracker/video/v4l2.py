@@ -10,7 +10,6 @@ from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Mode
 _USUAL_SIZE = (1280, 720)
 _SMOOTH_FRAMES_PER_SECOND = 24
 _COMPRESSED = {"image/jpeg": "MJPEG", "video/x-h264": "H264", "video/x-h265": "H265"}
-_V4L2_NAMES = {"GRAY16_LE": "Y16", "GRAY8": "GREY"}  # as `v4l2-ctl --list-formats` prints them
 
 
 class _Offer(NamedTuple):
@@ -23,7 +22,7 @@ class _Offer(NamedTuple):
         rate = wanted.frames_per_second or self.frames_per_second
         return (
             wanted.size in (None, self.size)
-            and wanted.format in (None, self.format.upper(), _V4L2_NAMES.get(self.format))
+            and wanted.format in (None, self.format.upper())
             and math.isclose(rate, self.frames_per_second, rel_tol=0.01)  # 30 means 29.97 too
         )
 

@@ -1,7 +1,10 @@
 """Real pipelines. Every socket is on loopback."""
 
+import gc
 import itertools
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -10,22 +13,24 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
 from edge_tracker import Box, InputError
 from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.video import gst_source, pipelines
-from edge_tracker.video.gst import Gst, GstVideo
+from edge_tracker.video.gst import GLib, Gst, GstVideo
 from edge_tracker.video.gst_frames import FrameMapper
 from edge_tracker.video.opening import open_source
-from edge_tracker.video.source import Mode
+from edge_tracker.video.source import Mode, SourceLost
 from tests.helpers import (
     FORMATS,
     box_option,
     edge_track,
     frame_in,
     json_lines,
+    read_video,
     smooth_picture,
     worst_iou,
 )
@@ -77,6 +82,7 @@ def test_frames_arrive_unconverted_with_the_right_colours(format, size):
     "stage",
     [
         "video/x-raw,format=Y444",
+        "video/x-raw,format=I420_10LE",
         "video/x-raw,format=I420 ! jpegenc",
         "video/x-raw,format=Y42B ! jpegenc",
         "videoconvert ! appsink drop=1",
@@ -144,6 +150,7 @@ def test_a_path_stays_text_inside_a_pipeline(clip, tmp_path):
     [
         ("nosuchsrc ! videoconvert", 'no element "nosuchsrc"'),
         ("videotestsrc ! fakesink", "not in a sink"),
+        ("audiotestsrc", "it has no video"),
         ("filesrc location=/no/such/file", "No such file"),
     ],
 )
@@ -207,3 +214,114 @@ def test_the_csi_line_has_the_sensor_and_valid_caps():
     assert source == "nvarguscamerasrc sensor-id=1"
     expected = "video/x-raw(memory:NVMM),width=1920,height=1080,framerate=2997/100"
     assert Gst.Caps.from_string(caps).is_equal(Gst.Caps.from_string(expected))
+
+
+@pytest.mark.parametrize("format", ["GRAY16_LE", "GRAY16_BE"])
+def test_16_bit_frames_keep_all_their_bits(format, tmp_path):
+    counts = np.random.default_rng(0).integers(29000, 29300, (120, 160), np.uint16)
+    counts.astype("<u2" if format.endswith("LE") else ">u2").tofile(tmp_path / "raw")
+    parser = f"rawvideoparse width=160 height=120 format={format.lower().replace('_', '-')}"
+    with frames_of(f"filesrc location={tmp_path}/raw ! {parser}") as frames:
+        frame = next(frames).frame
+        assert frame.format == "GRAY16"
+        np.testing.assert_array_equal(frame.planes[0][..., 0], counts)
+
+
+def first_picture(line):
+    with frames_of(line) as frames:
+        frame = next(frames).frame
+        size = frame.width, frame.height
+        return sample_bgr(frame, Box(0, 0, *size), size).astype(int)
+
+
+@pytest.mark.parametrize("format", ["NV12", "YUY2"])
+@pytest.mark.parametrize("flip", ["", "flip-"])
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_tagged_frame_is_turned_as_a_player_turns_it(degrees, flip, format, tmp_path):
+    smooth_picture(64, 48).tofile(tmp_path / "raw")
+    line = (
+        f"filesrc location={tmp_path}/raw ! rawvideoparse width=64 height=48 format=bgr ! "
+        "videoconvert ! video/x-raw,format={} ! "
+        f"taginject tags=image-orientation={flip}rotate-{degrees}"
+    )
+    ours = first_picture(line.format(format))
+    player = "videoflip video-direction=auto ! jpegenc quality=100 ! filesink"
+    command = f"gst-launch-1.0 -q {line.format('RGB')} ! {player} location={tmp_path}/shown.jpg"
+    subprocess.run(command.split(), check=True)
+    assert np.abs(ours - cv2.imread(str(tmp_path / "shown.jpg"))).mean() < 8
+
+
+def test_a_phones_video_is_upright_and_its_sound_is_ignored(tmp_path):
+    path = tmp_path / "phone.mp4"
+    recording = (
+        "audiotestsrc num-buffers=9 ! avenc_aac ! mp4mux name=file ! "
+        f"filesink location={path} videotestsrc num-buffers=3 ! "
+        "video/x-raw,format=I420 ! x264enc ! file."
+    )
+    subprocess.run(["gst-launch-1.0", "-q", *recording.split()], check=True)
+    data = bytearray(path.read_bytes())
+    # A quarter turn, in the matrix of the last track's header.
+    matrix = data.rindex(b"tkhd") + 44
+    data[matrix : matrix + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
+    path.write_bytes(data)
+    ours, shown = first_picture(f"filesrc location={path}"), read_video(path)[0]
+    assert ours.shape == shown.shape == (320, 240, 3)
+    assert np.abs(ours - shown).mean() < 12
+
+
+def test_a_frame_beyond_the_size_limit_is_refused():
+    with pytest.raises(InputError, match="16386x2: scale it to at most 16384"):
+        first_picture("videotestsrc ! video/x-raw,format=GRAY8,width=16386,height=2")
+
+
+@pytest.mark.parametrize(
+    ("stated_rate", "number", "time_s", "limit_s"),
+    [(30, 0, 0, 1.5), (9, 5, 0.6, 1.5), (0.5, 0, 0, 6), (None, 0, 0, 10), (None, 4, 4, 3)],
+)
+def test_a_slow_camera_is_given_longer(stated_rate, number, time_s, limit_s):
+    assert gst_source._live_limit_s(stated_rate, number, time_s) == limit_s
+
+
+def test_a_lost_cameras_buffers_are_given_back_while_the_error_is_still_held():
+    pipeline = pipelines.from_launch_line(
+        "appsrc name=camera format=time caps=video/x-raw,format=GRAY8,width=4,height=4"
+    )
+    buffer, camera = Gst.Buffer.new_wrapped(bytes(16)), pipeline.get_by_name("camera")
+    source = gst_source.PipelineSource(pipeline, "the camera", threading.Event(), endless=True)
+    memory = buffer.peek_memory(0).mini_object
+    references = memory.refcount
+    camera.connect("need-data", lambda *_: camera.emit("push-buffer", buffer))
+    with pytest.raises(SourceLost) as held:
+        for _ in source.frames():
+            camera.emit("end-of-stream")
+    assert "stopped sending" in str(held.value)
+    assert memory.refcount == references
+
+
+def threads_and_descriptors():
+    gc.collect()
+    GLib.ThreadPool.stop_unused_threads()
+    return np.array([len(os.listdir(f"/proc/self/{kind}")) for kind in ("task", "fd")])
+
+
+def lose_a_server(name, ending):
+    script = Path(__file__).with_name("rtsp_server.py")
+    with running(sys.executable, script, f"{LIVE_ORANGE} ! {H264} name=pay0") as server:
+        url = f"rtsp://127.0.0.1:{int(server.stdout.readline())}/camera"
+        with frames_of(name.format(url)) as frames:
+            assert len(list(itertools.islice(frames, 3))) == 3
+            server.send_signal(ending)
+            with pytest.raises(SourceLost) as lost:
+                list(frames)
+            return str(lost.value)
+
+
+def test_a_lost_server_is_noticed_and_leaves_nothing_behind():
+    lose_a_server("rtspsrc latency=100 location={}", signal.SIGKILL)
+    before = threads_and_descriptors()
+    assert "sent no video for 1.5 s" in lose_a_server("{}", signal.SIGSTOP)
+    assert "rtsp://127.0.0.1" in lose_a_server("{}", signal.SIGKILL)
+    deadline_s = time.monotonic() + 20
+    while (threads_and_descriptors() > before).any():
+        assert time.monotonic() < deadline_s, (threads_and_descriptors(), before)
+        time.sleep(0.05)
