@@ -1,7 +1,7 @@
 """A stand-in for the CUDA driver that is strict about what the real one is strict about.
 
-"Device" memory is host memory, queued work only happens when the stream is waited for, and the
-crop kernel is its real source, compiled for the CPU. It says nothing about speed.
+"Device" memory is host memory, queued work only happens when its stream is waited for, and the
+kernels are their real source, compiled for the CPU. It says nothing about speed.
 """
 
 import ctypes
@@ -9,14 +9,16 @@ import inspect
 import itertools
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from cuda.bindings import driver
 
 from edge_tracker.runtime.gpu import crop_kernel
 
-_NEED_NO_CONTEXT = ("cuInit", "cuDevice", "cuCtxPush")
+_NEED_NO_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuCtxPush")
 _FORBIDDEN_IN_CAPTURE = ("cuMemAlloc", "cuMemHostAlloc", "cuStreamSynchronize", "cuGraphLaunch")
 
 
@@ -50,12 +52,19 @@ class Failure(Exception):
     """Becomes the call's status."""
 
 
+class EglImage(NamedTuple):
+    planes: tuple  # of two-dimensional arrays of bytes
+    block_linear: bool
+    exists: Callable
+
+
 class FakeDriver:
     def __init__(self, kernel, monkeypatch):
         self.kernel = kernel
         self.calls = Counter()
         self.device_memory, self.pinned_memory, self.handles = {}, {}, {}
-        self.queue, self.capturing, self.capture_spoiled = [], None, False
+        self.queues, self.egl_images = defaultdict(list), {}  # by stream, and by address
+        self.capturing, self.capture_spoiled = None, False
         self.context_depth = self.context_users = 0
         self.downloaded_bytes = self.uploaded_bytes = 0
         self.awaited_streams = []
@@ -119,10 +128,13 @@ class FakeDriver:
 
     def enqueue(self, stream, work):
         self._content(driver.CUstream, stream)
-        (self.queue if self.capturing is None else self.capturing).append(work)
+        (self.queues[int(stream)] if self.capturing is None else self.capturing).append(work)
 
     def cuInit(self, flags):
         assert flags == 0
+
+    def cuDriverGetVersion(self):
+        return 12060
 
     def cuDeviceGet(self, ordinal):
         return driver.CUdevice(ordinal)
@@ -156,15 +168,24 @@ class FakeDriver:
         return self._create(driver.CUevent, [])
 
     def cuEventRecord(self, event, stream):
-        self._content(driver.CUevent, event)[:] = [int(stream)]
+        self._content(driver.CUevent, event)[:] = int(stream), list(self.queues[int(stream)])
 
     def cuStreamWaitEvent(self, stream, event, flags):
-        self.awaited_streams += self._content(driver.CUevent, event)
+        other_stream, recorded = self._content(driver.CUevent, event)
+        self.awaited_streams.append(other_stream)
+        queue = self.queues[other_stream]
+
+        def catch_up():
+            while queue and queue[0] in recorded:
+                queue.pop(0)()
+
+        self.enqueue(stream, catch_up)
 
     def cuStreamSynchronize(self, stream):
         self._content(driver.CUstream, stream)
-        while self.queue:
-            self.queue.pop(0)()
+        queue = self.queues[int(stream)]
+        while queue:
+            queue.pop(0)()
 
     def cuMemAlloc(self, size):
         return driver.CUdeviceptr(self._allocate(self.device_memory, size))
@@ -201,6 +222,37 @@ class FakeDriver:
 
     def cuMemcpyDtoDAsync(self, *arguments):
         self._copy(self.device_memory, self.device_memory, *arguments)
+
+    def cuGraphicsEGLRegisterImage(self, image, flags):
+        assert self.egl_images[image].exists()
+        return self._create(driver.CUgraphicsResource, self.egl_images[image])
+
+    def cuGraphicsUnregisterResource(self, resource):
+        assert self._content(driver.CUgraphicsResource, resource).exists()
+        self._destroy(resource)
+
+    def cuGraphicsResourceGetMappedEglFrame(self, resource, index, level):
+        image, frame = self._content(driver.CUgraphicsResource, resource), driver.CUeglFrame()
+        places = [plane.ctypes.data for plane in image.planes]
+        if image.block_linear:
+            places = [len(places) * int(resource) + plane for plane in range(len(places))]
+        else:
+            frame.frameType = driver.CUeglFrameType.CU_EGL_FRAME_TYPE_PITCH
+        (ctypes.c_void_p * len(places)).from_address(frame.getPtr())[:] = places
+        return frame
+
+    def cuMemcpy2DAsync(self, copy, stream):
+        """Only from an NV12 image's arrays to packed rows."""
+        assert copy.srcMemoryType == driver.CUmemorytype.CU_MEMORYTYPE_ARRAY
+        assert copy.dstMemoryType == driver.CUmemorytype.CU_MEMORYTYPE_DEVICE
+        resource, index = divmod(int(copy.srcArray), 2)
+        plane, into = (
+            self._content(driver.CUgraphicsResource, resource).planes[index],
+            int(copy.dstDevice),
+        )
+        assert plane.shape == (copy.Height, copy.WidthInBytes) == (copy.Height, copy.dstPitch)
+        self.check_inside(self.device_memory, into, plane.size)
+        self.enqueue(stream, lambda: ctypes.memmove(into, plane.tobytes(), plane.size))
 
     def cuModuleLoadData(self, image):
         assert image.startswith(b"\x7fELF")
