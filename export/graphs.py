@@ -143,10 +143,12 @@ class ExpertGraph(Graph):
 
     `finding` is the chosen box, the IoU expected of it, and the ridge classifier's score for it.
     `rival` is the same for the best candidate apart from it, with a score of 0 if there is none.
+    `descriptor` is the middle nine tokens of a template of the chosen box, at unit length in all.
     """
 
-    outputs = ("finding", "rival", "keys", "ridge_features")
+    outputs = ("finding", "rival", "descriptor", "keys", "ridge_features")
     neighbours: Tensor
+    middle_tokens: Tensor
 
     def __init__(self, expert: net.Expert) -> None:
         super().__init__()
@@ -159,6 +161,10 @@ class ExpertGraph(Graph):
             "classifier": _CLASSIFIER,
         }
         self.register_buffer("neighbours", torch.eye(9).view(1, 9, 3, 3) / 3)
+        middle = torch.arange(-1, 2) + net.TEMPLATE_GRID // 2
+        self.register_buffer(
+            "middle_tokens", (middle[:, None] * net.TEMPLATE_GRID + middle).ravel()
+        )
 
     def ridge_scores(self, ridge: Tensor, classifier: Tensor) -> Tensor:
         """`ridge_samples(ridge) @ classifier` as maps, without building the samples."""
@@ -187,7 +193,9 @@ class ExpertGraph(Graph):
         scale = F.pad(window[:, 2:3].repeat(1, 4), (0, 2), value=1.0)
         origin = F.pad(window[:, :2], (0, 4))
         in_frame = (found.flatten(1) * scale + origin for found in (finding, rival))
-        return *in_frame, features.keys.float(), features.ridge.float()
+        keys = features.keys.float()
+        tokens = net.read_template(keys, finding[:, :4, 0]).index_select(1, self.middle_tokens)
+        return *in_frame, tokens.flatten(1) / 3, keys, features.ridge.float()
 
 
 class MemoryGraph(Graph):

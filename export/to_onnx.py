@@ -96,7 +96,7 @@ def export_models(trained: Networks, output: Path) -> None:
                 raise EdgeTrackError(
                     f"{file_name} differs from torch by {error:.1e}: nothing was written"
                 )
-        networks[name] = models.Written(_shapes(inputs), _shapes(expected), forms)
+        networks[name] = models.Contents(_shapes(inputs), _shapes(expected), forms)
     models.write_models(output, trained.actor.observation.context, networks)
 
 

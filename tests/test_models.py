@@ -53,4 +53,4 @@ def test_a_folder_of_models_tracks_like_the_packaged_ones(folder, tracker, openi
 def test_the_wrong_models_are_refused_at_load_by_name(folder, spoil, cause):
     spoil(folder)
     with pytest.raises(InputError, match=cause):
-        Tracker(backend="cpu", models=folder)
+        Tracker(backend="cpu", precision="fp32", models=folder)

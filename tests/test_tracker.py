@@ -175,6 +175,7 @@ def test_update_needs_a_target(tracker):
         ({"backend": "npu"}, "'npu'"),
         ({"threads": 0}, "threads is 0"),
         ({"effort": "max"}, "'max'"),
+        ({"precision": "int4"}, "'int4'"),
         ({"expert": "dimp"}, "nanotrack:DIR"),
     ],
 )

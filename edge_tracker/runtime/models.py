@@ -59,6 +59,14 @@ class Network:
         return next(self.files[form] for form in forms if form in self.files)
 
 
+class Contents(NamedTuple):
+    """A network with its files read, or not yet written."""
+
+    inputs: Shapes
+    outputs: Shapes
+    forms: dict[str, bytes]
+
+
 def model_file_name(network: str, form: str) -> str:
     return f"{network}.{form}.onnx"
 
@@ -127,6 +135,12 @@ class Models:
                 "calibrate it with python -m calib.int8, or use another precision"
             )
 
+    def contents(self) -> dict[str, Contents]:
+        return {
+            name: Contents(n.inputs, n.outputs, {f: file.read() for f, file in n.files.items()})
+            for name, n in self.networks.items()
+        }
+
     def tensor_shapes(self) -> Shapes:
         shapes = {"window": [1, 4]}  # where an expert looks, which its networks need not take
         for name, network in self.networks.items():
@@ -139,13 +153,7 @@ class Models:
         return shapes
 
 
-class Written(NamedTuple):
-    inputs: Shapes
-    outputs: Shapes
-    forms: Mapping[str, bytes]
-
-
-def write_models(folder: Path, actor_context: float, networks: Mapping[str, Written]) -> None:
+def write_models(folder: Path, actor_context: float, networks: Mapping[str, Contents]) -> None:
     """Replace the models in a folder. Forms of earlier ones would be stale, so they go."""
     folder.mkdir(parents=True, exist_ok=True)
     listed = {}

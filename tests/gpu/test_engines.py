@@ -14,14 +14,17 @@ from tests.helpers import edge_track
 tensorrt = pytest.importorskip("tensorrt_rtx", reason="TensorRT for RTX has no wheel for Arm")
 
 
-def test_build_writes_a_plan_for_each_network_and_batch_size_once(tmp_path):
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_build_writes_a_plan_for_each_network_and_batch_size_once(tmp_path, precision):
     first, second = (
-        edge_track("build", "--precision", "fp16", "--output", tmp_path / "plans") for _ in range(2)
+        edge_track("build", "--precision", precision, "--output", tmp_path / "plans")
+        for _ in range(2)
     )
     assert first.returncode == 0, first.stderr
     plans = [Path(line) for line in first.stdout.splitlines()]
     assert sorted(plans) == sorted((tmp_path / "plans").glob("*.plan"))
     assert [plan.name.split("-")[0] for plan in plans] == [n for n in NETWORKS for _ in BATCH_SIZES]
+    assert sum(f"expert-{precision}-" in plan.name for plan in plans) == len(BATCH_SIZES)
     assert min(plan.stat().st_size for plan in plans) > 10_000
     assert (second.stdout, second.stderr) == (first.stdout, "")
 

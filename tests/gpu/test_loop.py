@@ -17,8 +17,8 @@ from tests.helpers import follow, frame_in, iou, worst_iou
 @pytest.mark.parametrize(
     ("format", "memory"), [("BGR", "host"), ("YUY2", "host"), ("NV12", "device")]
 )
-def test_the_gpu_gives_the_cpus_track(gpu_with_tensorrt, tracker, opening, format, memory):
-    device = Device()
+def test_the_gpu_gives_the_cpus_track(gpu_with_tensorrt, opening, format, memory):
+    device, tracker = Device(), Tracker(backend="cpu", precision="fp32")
 
     def convert(picture):
         frame = frame_in(format, picture)
@@ -30,6 +30,11 @@ def test_the_gpu_gives_the_cpus_track(gpu_with_tensorrt, tracker, opening, forma
     np.testing.assert_allclose(
         [r.confidence for r in results], [r.confidence for r in expected], atol=0.08
     )
+
+
+def test_the_gpu_tracks_in_int8(gpu_with_tensorrt, opening):
+    results = follow(Tracker(backend="tensorrt", precision="int8"), opening)
+    assert worst_iou([result.box for result in results], opening) > 0.65
 
 
 def test_the_gpu_finds_the_car_again_after_the_bridge_from_another_thread(gpu_with_tensorrt, scene):
