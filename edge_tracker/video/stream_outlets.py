@@ -6,6 +6,7 @@ from typing import Protocol
 
 from edge_tracker.errors import BackendError, InputError
 from edge_tracker.video.gst import GLib, Gst, GstObject
+from edge_tracker.video.gst_libraries import load
 from edge_tracker.video.stream_address import StreamAddress
 
 MOST_VIEWERS = 16
@@ -108,17 +109,12 @@ class RtspServer:
 
 
 def _load_rtsp() -> tuple[GstObject, GstObject]:
-    import gi
-
     try:
-        gi.require_versions({"GstRtsp": "1.0", "GstRtspServer": "1.0"})
+        return load("GstRtsp"), load("GstRtspServer")
     except ValueError as error:
         raise BackendError(
             f"cannot serve RTSP ({error})", "install gir1.2-gst-rtsp-server-1.0, or stream rtp://"
         ) from None
-    from gi.repository import GstRtsp, GstRtspServer
-
-    return GstRtsp, GstRtspServer
 
 
 def _require_login(factory: GstObject, user: str, password: str) -> GstObject:
