@@ -13,8 +13,9 @@ from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import Models
 from edge_tracker.runtime.probe import Tensors
 from edge_tracker.runtime.program import Infer, Program, Runner, Tensor
+from edge_tracker.tracker import Tracker
 from edge_tracker.video.files import VideoFile
-from edge_tracker.watching import WatchedTracker, Watcher
+from edge_tracker.watching import Watcher
 
 # Frames that follow each other, and the target's box in the first.
 Clip = tuple[list[Frame], Box]
@@ -67,9 +68,9 @@ def clips_of(paths: Iterable[Path]) -> Iterator[Clip]:
 
 def record_views(models: Models, network: str, clips: Iterable[Clip]) -> list[list[Tensors]]:
     """For each clip, a few of the network's inputs in FP32."""
-    recorder = _Recorder(models, network)
-    options = {"effort": "accurate", "precision": "fp32", "models": models.folder}
-    tracker, views = WatchedTracker(recorder, "pacnet", "cpu", **options), []
+    recorder, views = _Recorder(models, network), []
+    tracker = Tracker("pacnet", "cpu", effort="accurate", precision="fp32", models=models.folder)
+    tracker.watch(recorder)
     for (first, *later), box in clips:
         recorder.views.clear()
         tracker.init(first, box)

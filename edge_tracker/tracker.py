@@ -16,7 +16,8 @@ from edge_tracker.runtime.auto_gain import AutoGain
 from edge_tracker.runtime.backends import open_backend
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.runtime.models import Models
-from edge_tracker.runtime.program import Image, Runtime
+from edge_tracker.runtime.program import Image
+from edge_tracker.watching import WatchedRuntime, Watcher
 
 MOST_TARGETS = 256
 LARGEST_ID = 2**31 - 1
@@ -83,7 +84,7 @@ class Tracker:
         self._gain = AutoGain(self._backend.sample)
         self._has_expert_object = isinstance(expert, Expert)
         self._targets: dict[int, _Target] = {}
-        self._spares = [self._prepare(self._open_target())]
+        self._spares = [self._prepare(self._backend.open_target())]
         self._next_id = 1
 
     @property
@@ -178,9 +179,11 @@ class Tracker:
             raise InputError(f"the window is {values}: give x, y and a positive w, h in pixels")
         return self._backend.sample(self._as_frame(frame), Box(*values), size, most_taps)
 
-    def _open_target(self) -> Runtime:
-        """Tools that watch the programs run put their own runtime around this one."""
-        return self._backend.open_target()
+    def watch(self, watcher: Watcher) -> None:
+        """For tools that time or record the networks' runs. It drops every target."""
+        prepare = self._prepare
+        self._prepare = lambda runtime: prepare(WatchedRuntime(runtime, watcher))
+        self._targets, self._spares = {}, []
 
     def _select(
         self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None
@@ -189,7 +192,7 @@ class Tracker:
         frame, timestamp = self._as_frame(frame), _as_seconds(timestamp)
         selection = selected_box(box, frame.width, frame.height)
         if not self._spares:
-            self._spares.append(self._prepare(self._open_target()))
+            self._spares.append(self._prepare(self._backend.open_target()))
         follower = self._spares[-1](frame, selection)
         result = Result(State.TRACKING, selection, 1.0)
         return _Target(self._spares.pop(), follower, result, timestamp)

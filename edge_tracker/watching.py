@@ -1,12 +1,10 @@
-"""A tracker whose programs can be watched as they run, to time them or to see their tensors."""
+"""Watches programs as they run, to time them or to see their tensors."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Image, Program, Runner, Runtime, Tensor
-from edge_tracker.tracker import Tracker
 
 
 class Watcher:
@@ -19,7 +17,7 @@ class Watcher:
         return sample
 
 
-class _WatchedRuntime:
+class WatchedRuntime:
     def __init__(self, runtime: Runtime, watcher: Watcher) -> None:
         self._runtime, self._watcher, self.host = runtime, watcher, runtime.host
         self._sample = watcher.sample(runtime.sample)
@@ -29,12 +27,3 @@ class _WatchedRuntime:
 
     def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
         return self._sample(frame, window, size, most_taps)
-
-
-class WatchedTracker(Tracker):
-    def __init__(self, watcher: Watcher, *arguments: Any, **options: Any) -> None:
-        self._watcher = watcher
-        super().__init__(*arguments, **options)
-
-    def _open_target(self) -> Runtime:
-        return _WatchedRuntime(super()._open_target(), self._watcher)

@@ -10,6 +10,7 @@ from calib.int8_graph import ConvolutionGraph
 from calib.int8_views import record_views
 from edge_tracker import Frame, InputError, Tracker
 from edge_tracker.runtime.models import Models, write_models
+from edge_tracker.runtime.onnx_session import cpu_session
 from edge_tracker.runtime.probe import relative_error, run_model
 from tests.helpers import box_option, follow, worst_iou
 
@@ -66,8 +67,10 @@ def test_evening_out_channels_changes_the_weights_and_not_the_results(views):
 
 @pytest.mark.parametrize(("has_vnni", "taken"), [(True, "int8"), (False, "fp32")])
 def test_the_cpu_takes_int8_only_where_it_is_faster(monkeypatch, uncalibrated, has_vnni, taken):
-    monkeypatch.setattr("edge_tracker.runtime.cpu._has_vnni", lambda: has_vnni)
+    monkeypatch.setattr("edge_tracker.runtime.onnx_session.has_vnni", lambda: has_vnni)
     assert Tracker(backend="cpu").precision == taken
+    options = cpu_session(expert("uint8")).get_session_options()
+    assert options.get_session_config_entry("session.x64quantprecision") == str(int(not has_vnni))
     assert Tracker(backend="cpu", models=uncalibrated).precision == "fp32"
 
 

@@ -1,25 +1,17 @@
 """The CPU backend: OpenCV for crops, and ONNX Runtime bound to each target's tensors."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edge_tracker.geometry import Box
+from edge_tracker.runtime import onnx_session
 from edge_tracker.runtime.cpu_crop import crop_into, sample_bgr
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import CPU_FORMS, Models, Shapes, checked_session
 from edge_tracker.runtime.program import Copy, Crop, Outcome, Program, Runner, Step, Tensor
-
-
-def _has_vnni() -> bool:
-    """Whether the processor sums products of bytes in one step, which makes INT8 the faster."""
-    with suppress(OSError), open("/proc/cpuinfo") as lines:
-        flags = next((line for line in lines if line.startswith("flags")), "").split()
-        return "avx512_vnni" in flags or "avx_vnni" in flags
-    return False
 
 
 class CpuBackend:
@@ -29,7 +21,7 @@ class CpuBackend:
 
     def __init__(self, models: Models, precision: str, threads: int) -> None:
         if precision == "auto":
-            precision = "int8" if models.has_int8 and _has_vnni() else "fp32"
+            precision = "int8" if models.has_int8 and onnx_session.has_vnni() else "fp32"
         self.precision = precision
         self._shapes = models.tensor_shapes()
         self._sessions = {}
