@@ -6,10 +6,12 @@ import json
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
 import aiohttp
+import av
 import cv2
 import numpy as np
 
@@ -49,6 +51,21 @@ def boxes(size: tuple[int, int], count: int = 1) -> list[Box]:
 def nv12(picture: Picture) -> Frame:
     luma, chroma = np.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420), [len(picture)])
     return Frame([luma, cv2.merge(list(chroma.reshape(2, len(picture) // 2, -1)))], "NV12")
+
+
+def h264(path: Path, shown: Sequence[Picture], laps: int = 1) -> Path:
+    """The pictures are encoded once, however many times the video repeats them."""
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("h264", RATE, {"preset": "superfast", "bf": "0"})
+        stream.height, stream.width = shown[0].shape[:2]
+        frames = (av.VideoFrame.from_ndarray(picture, "bgr24") for picture in shown)
+        packets = [p for frame in itertools.chain(frames, [None]) for p in stream.encode(frame)]
+        for number, packet in enumerate(packets * laps):
+            repeat = av.Packet(bytes(packet))
+            repeat.stream, repeat.is_keyframe = stream, packet.is_keyframe
+            repeat.time_base, repeat.pts, repeat.dts = Fraction(1, RATE), number, number
+            file.mux(repeat)
+    return path
 
 
 def raw_camera(folder: Path, distinct: Sequence[Picture], order: Iterable[int]) -> str:

@@ -112,13 +112,13 @@ class Links(ExitStack):
             host, port = options.page or (_LOOPBACK, None)
             page = Page(host, port, options.page_token, self.commands, self.history)
             self._page_url = page.url + ("?token=..." if options.page_token else "")
-            self._keep(page)
+            self.add(page)
         stream = None
         if options.stream:
             from edge_tracker.control.stream import VideoStream
 
             bitrate = _given(kilobits_per_second=options.stream_bitrate)
-            self._keep(stream := VideoStream(options.stream, **bitrate))
+            self.add(stream := VideoStream(options.stream, **bitrate))
         if options.mavlink:
             from edge_tracker.control.mavlink import MavlinkCamera
 
@@ -131,9 +131,9 @@ class Links(ExitStack):
                 stream=stream,
                 **_given(component_id=options.mavlink_component),
             )
-            self._keep(camera)
+            self.add(camera)
 
-    def _keep(self, link: Link) -> None:
+    def add(self, link: Link) -> None:
         self._links.append(self.enter_context(closing(link)))
 
     def announce(self) -> None:
