@@ -283,14 +283,18 @@ def test_a_slow_camera_is_given_longer(stated_rate, number, time_s, limit_s):
 
 
 def test_a_lost_cameras_buffers_are_given_back_while_the_error_is_still_held():
-    pipeline = pipelines.from_launch_line(
-        "appsrc name=camera format=time caps=video/x-raw,format=GRAY8,width=4,height=4"
-    )
+    caps = "video/x-raw,format=GRAY8,width=4,height=4,framerate=9/1"
+    pipeline = pipelines.from_launch_line(f"appsrc name=camera format=time caps={caps}")
     buffer, camera = Gst.Buffer.new_wrapped(bytes(16)), pipeline.get_by_name("camera")
     source = gst_source.PipelineSource(pipeline, "the camera", threading.Event(), endless=True)
     memory = buffer.peek_memory(0).mini_object
     references = memory.refcount
-    camera.connect("need-data", lambda *_: camera.emit("push-buffer", buffer))
+    camera.connect(
+        "need-data",
+        lambda *_: camera.emit(
+            "push-buffer", buffer.copy_region(Gst.BufferCopyFlags.MEMORY, 0, 16)
+        ),
+    )
     with pytest.raises(SourceLost) as held:
         for _ in source.frames():
             camera.emit("end-of-stream")
