@@ -1,6 +1,5 @@
 """A picture, left in the memory and the pixel format that it arrived in."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -89,18 +88,6 @@ class Frame:
         levels: the values that show as black and as white. A tracker sets those of GRAY16 frames.
     """
 
-    __slots__ = (
-        "colour_matrix",
-        "format",
-        "height",
-        "layout",
-        "levels",
-        "memory",
-        "on_gpu",
-        "planes",
-        "width",
-    )
-
     def __init__(
         self,
         pixels: Pixels | Sequence[Pixels],
@@ -174,15 +161,19 @@ class Frame:
         gain, offset = self.gain_and_offset
         return np.asarray(cv2.addWeighted(values, gain, values, 0, offset, dtype=cv2.CV_8U))
 
+    def with_planes(self, planes: tuple[Pixels, ...]) -> "Frame":
+        """A frame like this one. The planes are not checked: they must be like its own."""
+        frame = object.__new__(Frame)
+        frame.__dict__.update(self.__dict__, planes=planes)
+        return frame
+
     def copied(self) -> "Frame":
         """A host frame, in memory of its own."""
-        frame = copy.copy(self)
-        frame.planes = tuple(plane.copy() for plane in self.planes)
-        return frame
+        return self.with_planes(tuple(plane.copy() for plane in self.planes))
 
     def turned(self, transpose: bool, flip_rows: bool, flip_columns: bool) -> "Frame":
         """A view that is transposed, and then flipped: any rotation or mirror image."""
-        frame = copy.copy(self)
+        frame = self.with_planes(self.planes)
         if transpose:
             frame.width, frame.height = self.height, self.width
             frame.planes = tuple(p.transpose(1, 0, *range(2, len(p.shape))) for p in self.planes)

@@ -2,12 +2,12 @@
 
 import ctypes
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
 from edge_tracker.runtime.device_plane import DevicePlane
-from edge_tracker.runtime.frame import LAYOUTS, Frame, Pixels, value_type
+from edge_tracker.runtime.frame import LAYOUTS, Frame, value_type
 from edge_tracker.video import gst_cuda, gst_nvmm
 from edge_tracker.video.gst import Gst, GstObject, GstVideo
 from edge_tracker.video.gst_memory import DevicePixels, mapping
@@ -21,6 +21,9 @@ FRAME_CAPS = f"video/x-raw,format={{{','.join(_FORMATS)}}}"
 CUDA_CAPS = f"video/x-raw({gst_cuda.FEATURE}),format={{{','.join(_FORMATS)}}}"
 NVMM_CAPS = f"video/x-raw({gst_nvmm.FEATURE}),format={{NV12,RGBA}}"
 GPU_CAPS = f"{CUDA_CAPS};{NVMM_CAPS}"
+
+_READ, _READ_WRITE = int(Gst.MapFlags.READ), int(Gst.MapFlags.READ | Gst.MapFlags.WRITE)
+_Place = tuple[tuple[int, ...], int, tuple[int, ...]]  # a plane's shape, start and strides
 
 
 def usable_caps(on_gpu: bool) -> str:
@@ -51,7 +54,6 @@ class FrameMapper:
         info = GstVideo.VideoInfo.new_from_caps(caps)
         self.frames_per_second: float | None = info.fps_n / info.fps_d or None
         self._format, self._colorimetry = _FORMATS[info.finfo.name], _colorimetry(info)
-        self._offsets, self._strides = info.offset, info.stride
         self._dtype = value_type(self._format)
         layouts = LAYOUTS[self._format].planes
         self._shapes = [
@@ -59,53 +61,53 @@ class FrameMapper:
         ]
         # Packed 4:2:2 is one plane to GStreamer.
         self._stored = [min(index, info.finfo.n_planes - 1) for index in range(len(layouts))]
+        self._usual_places = self._places(info.offset, info.stride)
+        self._checked: Frame | None = None
+
+    def mapped(self, buffer: GstObject, writable: bool = False) -> AbstractContextManager[Frame]:
+        """The frame is valid inside the block. Only system memory can be `writable`."""
+        if self.memory == "system":
+            return self._on_host(buffer, writable)
+        if self.memory == "CUDA":
+            return self._on_device(buffer, gst_cuda.mapped(buffer))
+        return self._on_device(buffer, gst_nvmm.mapped(buffer, self._shapes))
+
+    def _places(self, starts: list[int], row_strides: list[int]) -> list[_Place]:
+        value_bytes = self._dtype.itemsize
+        return [
+            (shape, starts[stored], (row_strides[stored], shape[2] * value_bytes, value_bytes))
+            for stored, shape in zip(self._stored, self._shapes, strict=True)
+        ]
 
     @contextmanager
-    def mapped(self, buffer: GstObject, writable: bool = False) -> Iterator[Frame]:
-        """The frame is valid inside the block. Only system memory can be `writable`."""
-        with ExitStack() as held:
-            on_device = None
-            if self.memory == "CUDA":
-                on_device = held.enter_context(gst_cuda.mapped(buffer))
-            elif self.memory == "NVMM":
-                on_device = held.enter_context(gst_nvmm.mapped(buffer, self._shapes))
-            if on_device:
-                frame = Frame(self._device_planes(on_device), self._format, self._colorimetry)
-                frame.memory = self.memory
-            else:
-                planes = self._host_planes(buffer, writable, held)
-                frame = Frame(planes, self._format, self._colorimetry)
+    def _on_device(
+        self, buffer: GstObject, reading: AbstractContextManager[DevicePixels | None]
+    ) -> Iterator[Frame]:
+        with reading as pixels:
+            if pixels is None:
+                with self._on_host(buffer, writable=False) as downloaded:
+                    yield downloaded
+                return
+            planes = [
+                DevicePlane(address, shape, strides, self._dtype, pixels.stream)
+                for shape, address, strides in self._places(pixels.addresses, pixels.row_strides)
+            ]
+            frame = Frame(planes, self._format, self._colorimetry)
+            frame.memory = self.memory
             yield frame
 
-    def _plane_strides(self, row_stride: int, shape: tuple[int, int, int]) -> tuple[int, int, int]:
-        return row_stride, shape[2] * self._dtype.itemsize, self._dtype.itemsize
-
-    def _device_planes(self, pixels: DevicePixels) -> list[Pixels]:
-        return [
-            DevicePlane(
-                pixels.addresses[stored],
-                shape,
-                self._plane_strides(pixels.row_strides[stored], shape),
-                self._dtype,
-                pixels.stream,
-            )
-            for stored, shape in zip(self._stored, self._shapes, strict=True)
-        ]
-
-    def _host_planes(self, buffer: GstObject, writable: bool, held: ExitStack) -> list[Pixels]:
+    @contextmanager
+    def _on_host(self, buffer: GstObject, writable: bool) -> Iterator[Frame]:
         # A decoder's padding is only described by the buffer's own meta.
         meta = GstVideo.buffer_get_video_meta(buffer)
-        offsets, strides = (meta.offset, meta.stride) if meta else (self._offsets, self._strides)
-        flags = Gst.MapFlags.READ | Gst.MapFlags.WRITE if writable else Gst.MapFlags.READ
-        info = held.enter_context(mapping(buffer, flags))
-        memory = memoryview((ctypes.c_ubyte * info.size).from_address(info.data))
-        return [
-            np.ndarray(
-                shape,
-                self._dtype,
-                memory if writable else memory.toreadonly(),
-                offsets[stored],
-                self._plane_strides(strides[stored], shape),
-            )
-            for stored, shape in zip(self._stored, self._shapes, strict=True)
-        ]
+        places = self._places(meta.offset, meta.stride) if meta else self._usual_places
+        with mapping(buffer, _READ_WRITE if writable else _READ) as info:
+            memory = memoryview((ctypes.c_ubyte * info.size).from_address(info.data))
+            memory = memory if writable else memory.toreadonly()
+            planes = [
+                np.ndarray(shape, self._dtype, memory, offset, strides)
+                for shape, offset, strides in places
+            ]
+            # The caps fix all that Frame checks, so only the first is checked.
+            self._checked = self._checked or Frame(planes, self._format, self._colorimetry)
+            yield self._checked.with_planes(tuple(planes))

@@ -2,8 +2,6 @@
 
 import ctypes
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
 from ctypes import c_int, c_size_t, c_void_p
 from typing import Any, NamedTuple
 
@@ -37,24 +35,31 @@ def declared(library: ctypes.CDLL, name: str, returns: Any, *takes: Any) -> Any:
     return ctypes.CFUNCTYPE(returns, *takes)((name, library))
 
 
+_map = declared(core, "gst_buffer_map", c_int, c_void_p, ctypes.POINTER(MapInfo), c_int)
+_unmap = declared(core, "gst_buffer_unmap", None, c_void_p, ctypes.POINTER(MapInfo))
+
+
 def pointer(wrapped: GstObject) -> c_void_p:
     """PyGObject hashes an object or a boxed value to its address."""
     return c_void_p(hash(wrapped))
 
 
-@contextmanager
-def mapping(buffer: GstObject, flags: int) -> Iterator[MapInfo]:
+class mapping:
     """PyGObject's own `map` copies the buffer unless gst-python is built for this very Python."""
-    info = MapInfo()
-    if not core.gst_buffer_map(pointer(buffer), ctypes.byref(info), int(flags)):
-        raise BackendError(
-            "a frame's memory cannot be mapped",
-            "add a download or convert element before it is read",
-        )
-    try:
-        yield info
-    finally:
-        core.gst_buffer_unmap(pointer(buffer), ctypes.byref(info))
+
+    def __init__(self, buffer: GstObject, flags: int) -> None:
+        self._buffer, self._flags, self._info = buffer, flags, MapInfo()
+
+    def __enter__(self) -> MapInfo:
+        if not _map(pointer(self._buffer), self._info, self._flags):
+            raise BackendError(
+                "a frame's memory cannot be mapped",
+                "add a download or convert element before it is read",
+            )
+        return self._info
+
+    def __exit__(self, *_: object) -> None:
+        _unmap(pointer(self._buffer), self._info)
 
 
 @functools.cache

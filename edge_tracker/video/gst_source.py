@@ -104,10 +104,12 @@ class PipelineSource:
                     yield Captured(upright, number, time_s, arrived_s if self.is_live else None)
         finally:
             handover.close()
-            # A camera cannot be reopened while a buffer of its lives on, as in a traceback.
-            handover.take(0)
-            arrival = sample = buffer = None
             self._pipeline.set_state(Gst.State.NULL)
+            # A camera cannot be reopened while one of its buffers lives on: in the handover,
+            # in a traceback, or in the sink, which keeps the last one.
+            handover.take(0)
+            self._pipeline.remove(self._sink)
+            arrival = sample = buffer = self._sink = None
 
     def _play(self, handover: Handover[_Arrival], in_real_time: bool) -> None:
         numbers = itertools.count()
