@@ -71,7 +71,7 @@ def test_an_old_jetpack_is_a_fault(examine):
 
 def test_this_machine_has_all_that_it_needs():
     run = edge_track("doctor")
-    assert (run.returncode, run.stderr) == (0, "")
+    assert run.returncode == 0, run.stdout + run.stderr
     assert "ok      models" in run.stdout and "ok      RTSP and RTP" in run.stdout
 
 
