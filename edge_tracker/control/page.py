@@ -89,6 +89,7 @@ class Page:
     ) -> None:
         self._commands, self._history = commands, history
         self._viewers: set[_Viewer] = set()
+        self._answering: set[asyncio.Task[None]] = set()  # they outlast a viewer who leaves
         listener = _listen(host, port)
         address, port = listener.getsockname()[:2]
         name = socket.gethostname() if address in ("0.0.0.0", "::") else address
@@ -141,20 +142,22 @@ class Page:
         await connection.prepare(request)
         viewer = _Viewer(connection)
         self._viewers.add(viewer)
-        tasks = {asyncio.create_task(viewer.send_frames())}
+        sending = asyncio.create_task(viewer.send_frames())
         try:
             async for message in connection:
-                if message.type is not WSMsgType.TEXT or len(tasks) > MOST_WAITING_COMMANDS:
+                if message.type is not WSMsgType.TEXT:
                     break
                 if message.data == "next":
                     viewer.allow_another()
+                elif len(self._answering) < MOST_WAITING_COMMANDS:
+                    task = asyncio.create_task(self._answer(connection, message.data))
+                    self._answering.add(task)
+                    task.add_done_callback(self._answering.discard)
                 else:
-                    tasks.add(task := asyncio.create_task(self._answer(connection, message.data)))
-                    task.add_done_callback(tasks.discard)
+                    await connection.send_json({"error": "too many requests: wait for answers"})
         finally:
             self._viewers.remove(viewer)
-            for task in tasks:
-                task.cancel()
+            sending.cancel()
         return connection
 
     async def _answer(self, connection: web.WebSocketResponse, text: str) -> None:
@@ -171,9 +174,15 @@ class Page:
         with suppress(ConnectionError):
             await connection.send_json(answer)
 
+    async def _stop(self) -> None:
+        await self._runner.cleanup()
+        for task in self._answering:
+            task.cancel()
+        await asyncio.gather(*self._answering, return_exceptions=True)
+
     def close(self) -> None:
         self._preview.close()
-        self._run(self._runner.cleanup())
+        self._run(self._stop())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
