@@ -1,8 +1,6 @@
-"""Video files and image folders, read with OpenCV."""
+"""Video files and image folders."""
 
-import itertools
 import logging
-import math
 import os
 import re
 import struct
@@ -18,8 +16,6 @@ from edge_tracker.runtime.frame import Frame
 from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Captured
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-
-_TEXT_CODEC = cv2.VideoWriter.fourcc(*"ansi")
 
 _log = logging.getLogger(__name__)
 
@@ -90,53 +86,44 @@ def _is_cut_mp4(path: Path) -> bool:
 
 
 class VideoFile:
-    """`frames_per_second` replaces the file's own timing."""
+    """`frames_per_second` replaces the file's own timing.
+
+    Frames are BGR, unless `as_decoded` spares converting what the tracker will never look at.
+    """
 
     is_live = False
 
-    def __init__(self, path: Path, frames_per_second: float | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, frames_per_second: float | None = None, as_decoded: bool = False
+    ) -> None:
+        from edge_tracker.video.decoding import open_video
+
+        self.path, self._as_decoded = path, as_decoded
         self._retimed = frames_per_second is not None
-        capture = self._open()
+        with open_video(path) as file:
+            stream, duration_s = file.streams.video[0], (file.duration or 0) / 1e6
+            stated_rate = float(stream.average_rate or USUAL_FRAMES_PER_SECOND)
+            self.frame_count = stream.frames or round(duration_s * stated_rate) or None
+        self.frames_per_second = frames_per_second or stated_rate
         if path.is_file() and _is_cut_mp4(path):
             raise InputError(f"{path} is cut short: copy it again, or repair it with ffmpeg")
-        stated_rate = capture.get(cv2.CAP_PROP_FPS)
-        self.frames_per_second = frames_per_second or (
-            stated_rate if 0 < stated_rate < math.inf else USUAL_FRAMES_PER_SECOND
-        )
-        self.frame_count = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))) or None
-
-    def _open(self) -> cv2.VideoCapture:
-        # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
-        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
-        # FFmpeg would play a text file, as pictures of its characters.
-        if not capture.isOpened() or capture.get(cv2.CAP_PROP_FOURCC) == _TEXT_CODEC:
-            raise self._unreadable()
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        return capture
-
-    def _unreadable(self) -> InputError:
-        return InputError(
-            f"cannot read {self.path} as a video: check that it is whole and that a player opens it"
-        )
 
     def frames(self) -> Generator[Captured, None, None]:
-        capture = self._open()
+        from edge_tracker.video import decoding
+
         interval_s = 1 / self.frames_per_second
-        time_s = -interval_s
-        for number in itertools.count():
-            decoded, pixels = capture.read()
-            if not decoded:
-                break
-            stamped_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            if number == 0:
-                origin_s = stamped_s
-            # Raw streams carry no timestamps, and read as all zeros.
-            stamped = not self._retimed and stamped_s - origin_s > time_s
-            time_s = stamped_s - origin_s if stamped else time_s + interval_s
-            yield Captured(Frame(pixels), number, time_s)
+        number, time_s = 0, -interval_s
+        with decoding.open_video(self.path) as file:
+            for decoded in decoding.decoded_frames(file):
+                stamped_s = decoded.time or 0.0  # raw streams carry no timestamps
+                if number == 0:
+                    origin_s = stamped_s
+                stamped = not self._retimed and stamped_s - origin_s > time_s
+                time_s = stamped_s - origin_s if stamped else time_s + interval_s
+                yield Captured(decoding.as_frame(decoded, not self._as_decoded), number, time_s)
+                number += 1
         if number == 0:
-            raise self._unreadable()
+            raise decoding.unreadable(self.path)
         # Some containers only estimate their length, so this cannot be an error.
         if max(number, time_s / interval_s) < 0.95 * (self.frame_count or 0) - 2:
             _log.warning(

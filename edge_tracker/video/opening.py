@@ -44,7 +44,7 @@ def check_source(name: str, mode: Mode) -> str:
 
 def open_recording(path: Path, frames_per_second: float | None = None) -> ImageFolder | VideoFile:
     if not path.is_dir():
-        return VideoFile(path, frames_per_second)
+        return VideoFile(path, frames_per_second, as_decoded=True)
     if not (images := list_images(path)):
         raise InputError(
             f"{path} holds no images: give the folder that the frames are in, or a video file"

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from edge_tracker import InputError
+from edge_tracker.video.files import VideoFile
 from edge_tracker.video.opening import open_source
+from edge_tracker.video.pictures import to_bgr
 from edge_tracker.video.source import Mode
 from tests.helpers import smooth_picture, write_video
 
@@ -64,8 +66,49 @@ def test_a_phone_video_is_read_as_a_player_shows_it(tmp_path, degrees, caplog):
     frames = list(frames_of(path))
     assert [1000 * captured.time_s for captured in frames] == pytest.approx(times_ms)
     upright = np.rot90(picture, degrees // 90).astype(int)
-    assert np.abs(frames[0].frame.planes[0] - upright).mean() < 8
+    converted = next(VideoFile(path).frames()).frame
+    assert (frames[0].frame.format, converted.format) == ("I420", "BGR")
+    for frame in frames[0].frame, converted:
+        assert np.abs(to_bgr(frame) - upright).mean() < 8
     assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("matrix", "range"),
+    [("ITU601", "MPEG"), ("ITU709", "MPEG"), ("ITU601", "JPEG"), ("ITU709", "JPEG")],
+)
+def test_a_video_keeps_its_colours_at_an_odd_size(tmp_path, matrix, range):
+    picture = np.full((49, 67, 3), (30, 200, 60), np.uint8)
+    frame = av.VideoFrame.from_ndarray(picture, "bgr24").reformat(
+        format="yuv420p", dst_colorspace=matrix, dst_color_range=range
+    )
+    with av.open(str(tmp_path / "a.mkv"), "w") as file:
+        stream = file.add_stream("ffv1", 30, width=67, height=49, pix_fmt="yuv420p")
+        stream.codec_context.colorspace = {"ITU601": 6, "ITU709": 1}[matrix]
+        stream.codec_context.color_range = frame.color_range
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    (captured,) = frames_of(tmp_path / "a.mkv")
+    np.testing.assert_allclose(to_bgr(captured.frame), picture, atol=4)
+
+
+def test_a_thermal_video_keeps_all_16_bits(tmp_path):
+    levels = np.tile(np.arange(8000, 8050, dtype=np.uint16), (48, 1))
+    with av.open(str(tmp_path / "a.mkv"), "w") as file:
+        stream = file.add_stream("ffv1", 9, width=50, height=48, pix_fmt="gray16le")
+        file.mux(stream.encode(av.VideoFrame.from_ndarray(levels, "gray16le")))
+        file.mux(stream.encode(None))
+    (captured,) = frames_of(tmp_path / "a.mkv")
+    assert np.array_equal(captured.frame.planes[0], levels)
+
+
+def test_damage_in_the_middle_is_passed_and_reported(tmp_path, caplog):
+    pictures = [smooth_picture(128, 96, seed // 4) for seed in range(60)]
+    path = phone_video(tmp_path / "a.mp4", pictures, range(0, 1980, 33))
+    whole, middle = path.read_bytes(), path.stat().st_size // 2
+    path.write_bytes(whole[:middle] + b"\xff" * 2000 + whole[middle + 2000 :])
+    times_s = [captured.time_s for captured in frames_of(path)]
+    assert len(times_s) < 60 and times_s[-1] > 1.9
+    assert "a.mp4 is damaged" in caplog.text
 
 
 def test_an_mp4_that_lost_its_end_is_refused_at_once(tmp_path):
@@ -105,7 +148,7 @@ def test_a_slow_reader_gets_every_frame_of_a_file_but_the_newest_when_live(tmp_p
     path = write_video(tmp_path / "ramp.mp4", [grey(4 * number) for number in range(20)], rate=200)
     numbers = []
     for frame, number, *_ in frames_of(path, live):
-        assert frame.planes[0].mean() == pytest.approx(4 * number, abs=5)
+        assert to_bgr(frame).mean() == pytest.approx(4 * number, abs=5)
         numbers.append(number)
         time.sleep(0.03)
     assert (numbers[0], numbers[-1]) == (0, 19)
