@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from edge_tracker.video.element import register
 
 from benchmarks import footage
 from edge_tracker import Box, State, Tracker
@@ -25,6 +24,7 @@ from edge_tracker.control.link import Moment
 from edge_tracker.control.page import Page
 from edge_tracker.evaluation import datasets
 from edge_tracker.evaluation.report import evaluate
+from edge_tracker.video.element import register
 from edge_tracker.video.files import VideoFile
 from edge_tracker.video.gst import Gst
 from edge_tracker.video.opening import open_source
