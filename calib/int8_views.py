@@ -12,7 +12,7 @@ from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import Models
 from edge_tracker.runtime.probe import Tensors
-from edge_tracker.runtime.program import Infer, Program, Runner, Tensor
+from edge_tracker.runtime.program import Program, Runner, Tensor
 from edge_tracker.tracker import Tracker
 from edge_tracker.video.files import VideoFile
 from edge_tracker.watching import Watcher
@@ -27,7 +27,7 @@ _VIEWS_OF_A_CLIP = 4
 
 class _Recorder(Watcher):
     def __init__(self, models: Models, network: str) -> None:
-        self._step, self._inputs = Infer(network), models.networks[network].inputs
+        self._network, self._inputs = network, models.networks[network].inputs
         self.views: list[Tensors] = []
 
     def program(self, program: Program, run: Runner, tensors: Mapping[str, Tensor]) -> Runner:
@@ -35,7 +35,7 @@ class _Recorder(Watcher):
             run(frame, reach)
             self.views.append({name: tensors[name].copy() for name in self._inputs})
 
-        return run_and_record if self._step in program.steps else run
+        return run_and_record if self._network in program.networks else run
 
 
 def _labelled_clips(folder: Path) -> Iterator[Clip]:

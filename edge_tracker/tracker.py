@@ -17,7 +17,7 @@ from edge_tracker.runtime.backends import open_backend
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.runtime.models import Models
 from edge_tracker.runtime.program import Image
-from edge_tracker.watching import WatchedRuntime, Watcher
+from edge_tracker.watching import Watcher
 
 MOST_TARGETS = 256
 LARGEST_ID = 2**31 - 1
@@ -182,7 +182,7 @@ class Tracker:
     def watch(self, watcher: Watcher) -> None:
         """For tools that time or record the networks' runs. It drops every target."""
         prepare = self._prepare
-        self._prepare = lambda runtime: prepare(WatchedRuntime(runtime, watcher))
+        self._prepare = lambda runtime: prepare(watcher.around(runtime))
         self._targets, self._spares = {}, []
 
     def _select(

@@ -1,29 +1,21 @@
 """Watches programs as they run, to time them or to see their tensors."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from edge_tracker.geometry import Box
-from edge_tracker.runtime.frame import Frame
-from edge_tracker.runtime.program import Image, Program, Runner, Runtime, Tensor
+from edge_tracker.runtime.program import Program, Runner, Runtime, Sample, Tensor
 
 
 class Watcher:
-    """Each method returns what is called in place of the function that it is given."""
+    """`program` and `sample` return what is called in place of the function that they are given."""
 
     def program(self, program: Program, run: Runner, tensors: Mapping[str, Tensor]) -> Runner:
         return run
 
-    def sample(self, sample: Callable[..., Image]) -> Callable[..., Image]:
+    def sample(self, sample: Sample) -> Sample:
         return sample
 
+    def around(self, runtime: Runtime) -> Runtime:
+        def prepare(program: Program) -> Runner:
+            return self.program(program, runtime.prepare(program), runtime.host)
 
-class WatchedRuntime:
-    def __init__(self, runtime: Runtime, watcher: Watcher) -> None:
-        self._runtime, self._watcher, self.host = runtime, watcher, runtime.host
-        self._sample = watcher.sample(runtime.sample)
-
-    def prepare(self, program: Program) -> Runner:
-        return self._watcher.program(program, self._runtime.prepare(program), self.host)
-
-    def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
-        return self._sample(frame, window, size, most_taps)
+        return Runtime(runtime.host, prepare, self.sample(runtime.sample))

@@ -18,6 +18,19 @@ def test_each_target_is_followed_as_if_it_were_alone(tracker, opening):
         assert [results[id] for results in together] == alone
 
 
+def test_targets_in_batches_are_followed_as_if_alone(opening):
+    (first, car), *later = opening[:12]
+    tracker = Tracker("pacnet", "cpu", precision="fp32")
+    boxes = [car.grown(0.9 + number / 100) for number in range(21)]
+    for box in boxes:
+        tracker.add(first, box)
+    together = [tracker.update_all(picture) for picture, _ in later]
+    assert any(results[1].used_expert for results in together)
+    for id in (1, 16, 18, 21):  # at each end of a batch of 16, in one of 4, and left over
+        alone = follow(tracker, [(first, boxes[id - 1]), *later])[1:]
+        np.testing.assert_allclose([r[id].box for r in together], [r.box for r in alone], atol=0.05)
+
+
 def test_ids_are_not_reused_until_the_next_init(tracker, opening):
     picture, car = opening[0]
     assert tracker.update_all(picture) == {}

@@ -12,7 +12,7 @@ import numpy as np
 from edge_tracker.errors import InputError
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.runtime.program import Image, Infer, Program, Runner, Tensor
+from edge_tracker.runtime.program import Program, Runner, Sample, Tensor
 from edge_tracker.tracker import Tracker
 from edge_tracker.video import demo_scene
 from edge_tracker.watching import Watcher
@@ -50,10 +50,9 @@ class _Stopwatch(Watcher):
         self.seconds = defaultdict[str, float](float)
 
     def program(self, program: Program, run: Runner, tensors: Mapping[str, Tensor]) -> Runner:
-        networks = [step.network for step in program.steps if isinstance(step, Infer)]
-        return self._timed(" and ".join(networks), run) if networks else run
+        return self._timed(" and ".join(program.networks), run) if program.networks else run
 
-    def sample(self, sample: Callable[..., Image]) -> Callable[..., Image]:
+    def sample(self, sample: Sample) -> Sample:
         return self._timed("sampling", sample)
 
     def _timed(

@@ -70,7 +70,7 @@ class Batch:
         device.wait()
 
     def capture(self, program: Program) -> Work:
-        read, written = self._reads_and_writes(program)
+        read, written = program.reads_and_writes(self._networks)
         work: list[Work] = [partial(self._device.upload, self._homes_address, self.homes)]
         if program.has_crops:
             work.append(partial(self._upload.enqueue_description, self._size))
@@ -86,22 +86,6 @@ class Batch:
 
     def _bytes(self, name: str) -> int:
         return 4 * self._size * math.prod(self._shapes[name])
-
-    def _reads_and_writes(self, program: Program) -> tuple[set[str], set[str]]:
-        """The tensors that it needs from earlier programs, and those that it leaves to later."""
-        read, written, crops = set[str](), set[str](), set[str]()
-        for step in program.steps:
-            if isinstance(step, Crop):
-                sources, results = {step.box}, {step.into}
-                crops.add(step.into)
-            elif isinstance(step, Copy):
-                sources, results = {step.source}, {step.into}
-            else:
-                network = self._networks[step.network]
-                sources, results = set(network.inputs), set(network.outputs)
-            read |= sources - written
-            written |= results
-        return read | (set(program.returns) - written), written - crops
 
     def _transfer(self, on_device: set[str], on_host: Iterable[str], is_gather: bool) -> list[Work]:
         wanted = [(name, _ON_DEVICE) for name in sorted(on_device)]

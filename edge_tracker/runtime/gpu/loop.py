@@ -16,7 +16,7 @@ from edge_tracker.runtime.gpu.device import Device
 from edge_tracker.runtime.gpu.engine_cache import BATCH_SIZES, USUAL_PRECISION, EngineCache
 from edge_tracker.runtime.gpu.frame_upload import FrameUpload
 from edge_tracker.runtime.models import Models
-from edge_tracker.runtime.program import Image, Infer, Outcome, Program, Runner, Tensor
+from edge_tracker.runtime.program import Image, Outcome, Program, Runner, Runtime
 
 Homes = tuple[int, int]  # the addresses of a target's tensors on the device and on the host
 
@@ -69,7 +69,7 @@ class GpuBackend:
     def copied_bytes(self) -> int:
         return self._device.copied_bytes
 
-    def open_target(self) -> "GpuRuntime":
+    def open_target(self) -> Runtime:
         shapes = self._models.tensor_shapes()
         layout = home_layout(shapes)
         size_bytes = 4 * max(place.stop for place in layout.values())
@@ -78,16 +78,7 @@ class GpuBackend:
             homes = self._device.allocate(size_bytes), floats.ctypes.data
             self._device.wait()
         host = {name: floats[place].reshape(shapes[name]) for name, place in layout.items()}
-        return GpuRuntime(self, host, homes)
-
-    def prepare(self, program: Program, homes: Homes) -> Runner:
-        if program not in self._programs:
-            number = len(self._programs)
-            self._programs[program] = _SharedProgram(program, number, self._device, self._upload)
-            with self._device:
-                for size in self._batches:
-                    self._capture(program, size)
-        return partial(self._batcher.call, self._programs[program], homes)
+        return Runtime(host, partial(self._prepare, homes), self.sample)
 
     def run_together(self, jobs: Sequence[Callable[[], Outcome]]) -> list[Outcome]:
         for size in BATCH_SIZES[len(self._batches) :]:
@@ -113,6 +104,15 @@ class GpuBackend:
         device.copied_bytes += size_bytes
         return self._picture[:size_bytes].reshape(size[1], size[0], 3).copy()
 
+    def _prepare(self, homes: Homes, program: Program) -> Runner:
+        if program not in self._programs:
+            number = len(self._programs)
+            self._programs[program] = _SharedProgram(program, number, self._device, self._upload)
+            with self._device:
+                for size in self._batches:
+                    self._capture(program, size)
+        return partial(self._batcher.call, self._programs[program], homes)
+
     def _load_batch(self, size: int) -> None:
         parts = self._device, self._kernels, self._upload
         self._batches[size] = Batch(size, self._models, *parts, self._load_engine)
@@ -120,18 +120,6 @@ class GpuBackend:
             self._capture(program, size)
 
     def _capture(self, program: Program, size: int) -> None:
-        used = (self._models.networks[s.network] for s in program.steps if isinstance(s, Infer))
-        if size == 1 or all(network.takes_batches for network in used):
+        if size == 1 or all(self._models.networks[name].takes_batches for name in program.networks):
             batch = self._batches[size]
             self._programs[program].launches[size] = batch, batch.capture(program)
-
-
-class GpuRuntime:
-    def __init__(self, backend: GpuBackend, host: dict[str, Tensor], homes: Homes) -> None:
-        self._backend, self.host, self._homes = backend, host, homes
-
-    def prepare(self, program: Program) -> Runner:
-        return self._backend.prepare(program, self._homes)
-
-    def sample(self, frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1) -> Image:
-        return self._backend.sample(frame, window, size, most_taps)
