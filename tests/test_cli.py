@@ -10,7 +10,15 @@ import numpy as np
 import pytest
 
 from edge_tracker.cli import options
-from tests.helpers import COMMAND, box_option, edge_track, json_lines, read_video, worst_iou
+from tests.helpers import (
+    COMMAND,
+    box_option,
+    edge_track,
+    json_lines,
+    read_video,
+    smooth_picture,
+    worst_iou,
+)
 from tests.running import frame_times
 
 ENDLESS = "videotestsrc is-live=true pattern=ball ! video/x-raw,width=320,height=240"
@@ -212,6 +220,14 @@ def test_each_box_is_a_target_in_every_output(clip, opening, tmp_path):
         x, y, w, h = map(round, own[0])
         blue, green, red = recorded[0][y + h, x + w // 2].tolist()
         assert green > max(blue, red) + 50, "the box is drawn"
+
+
+def test_thermal_frames_are_recorded_with_contrast_before_any_target(tmp_path):
+    for number in range(3):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), smooth_picture()[..., 0] + np.uint16(8000))
+    run = edge_track("--input", tmp_path, "--live", "--page", 0, "--record", tmp_path / "a.mp4")
+    assert (run.returncode, run.stdout) == (0, "")
+    assert min(np.ptp(picture) for picture in read_video(tmp_path / "a.mp4")) > 150
 
 
 def test_a_box_may_start_outside_the_frame(clip):

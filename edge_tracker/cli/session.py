@@ -78,8 +78,9 @@ def follow(
             try:
                 for frame, number, time_s, arrived_s in progress:
                     started_s = time.perf_counter()
-                    if is_first := number == first.number:
-                        results = dict(tracker.results)
+                    is_first = number == first.number
+                    if is_first and boxes:
+                        results = tracker.results
                     else:
                         results = tracker.update_all(frame, time_s, steering.present_ids)
                     since_s = started_s if is_first or arrived_s is None else arrived_s
