@@ -64,7 +64,8 @@ def _why_not_found(variables: dict[str, str]) -> str | None:
     )
     if inspection.returncode == 0:
         return None
-    complaints = inspection.stderr.strip().splitlines()
+    # Other Python plugins may have complained before ours.
+    complaints = inspection.stderr.split("edgetrack.py")[-1].strip().splitlines()
     python_errors = [line for line in complaints if "Error: " in line and not line[0].isspace()]
     return (python_errors or complaints or [f"{_INSPECT} crashed"])[0]
 

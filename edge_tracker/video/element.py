@@ -6,6 +6,8 @@ register()
 pipeline = Gst.parse_launch("v4l2src ! edgetrack box=300,200,40,40 ! fakesink")
 """
 
+import ctypes
+import threading
 import traceback
 from collections import deque
 from contextlib import suppress
@@ -28,11 +30,20 @@ from edge_tracker.video.gst import GLib, Gst, GstObject
 from edge_tracker.video.gst_cuda import share_context
 from edge_tracker.video.gst_frames import FRAME_CAPS, GPU_CAPS, FrameMapper, usable_caps
 from edge_tracker.video.gst_libraries import load
+from edge_tracker.video.gst_memory import core, declared, pointer
 from edge_tracker.video.overlay import outlines
 
 GstBase = load("GstBase")
 
 _ALL_CAPS = Gst.Caps.from_string(f"{FRAME_CAPS};{GPU_CAPS}")
+_this_thread = threading.local()
+
+
+def _keep_thread_state() -> None:
+    """Python would build a streaming thread's state for each buffer, and tear it down again."""
+    if not hasattr(_this_thread, "is_kept"):
+        ctypes.pythonapi.PyGILState_Ensure()
+        _this_thread.is_kept = True
 
 
 class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
@@ -46,6 +57,10 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
 
     def __init__(self) -> None:
         super().__init__()
+        # PyGObject 3.42 takes the reference that is meant for the element's maker.
+        if not self.is_floating():
+            core.g_object_ref(pointer(self))
+            core.g_object_force_floating(pointer(self))
         self._values = dict(DEFAULTS)
         self._selections: deque[list[Any]] = deque(maxlen=1)
         self._loaded_options: dict[str, Any] | None = None
@@ -80,6 +95,9 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
             except Exception as error:
                 self._post(Gst.Message.new_error, error)
                 return Gst.StateChangeReturn.FAILURE
+        elif transition == Gst.StateChange.READY_TO_NULL:
+            del self._tracker
+            self._loaded_options = None
         return GstBase.BaseTransform.do_change_state(self, transition)
 
     def _load_tracker(self) -> None:
@@ -112,6 +130,7 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
         return True
 
     def do_transform_ip(self, buffer: GstObject) -> GstObject:
+        _keep_thread_state()
         try:
             self._process(buffer)
         except Exception as error:  # PyGObject would print it, and let the buffer flow on
@@ -184,18 +203,20 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
         self.post_message(new_message(self, failure, details))
 
 
-# `__gstmetadata__` and `__gsttemplates__` would need gst-python, which a venv lacks.
-EdgeTrack.set_metadata(
-    "edge-track",
-    "Filter/Analyzer/Video",
-    "Follows a selected object, and says when it is hidden or lost",
-    "edge-track",
-)
-for _name, _direction in (("sink", Gst.PadDirection.SINK), ("src", Gst.PadDirection.SRC)):
-    EdgeTrack.add_pad_template(
-        Gst.PadTemplate.new(_name, _direction, Gst.PadPresence.ALWAYS, _ALL_CAPS)
+def _describe_class() -> None:
+    """In C: `__gstmetadata__` needs gst-python, and class methods differ by PyGObject version."""
+    class_of = declared(core, "g_type_class_ref", ctypes.c_void_p, ctypes.c_void_p)
+    element_class = ctypes.c_void_p(class_of(pointer(EdgeTrack.__gtype__)))
+    summary = b"Follows a selected object, and says when it is hidden or lost"
+    core.gst_element_class_set_metadata(
+        element_class, b"edge-track", b"Filter/Analyzer/Video", summary, b"edge-track"
     )
+    for name, direction in (("sink", Gst.PadDirection.SINK), ("src", Gst.PadDirection.SRC)):
+        template = Gst.PadTemplate.new(name, direction, Gst.PadPresence.ALWAYS, _ALL_CAPS)
+        core.gst_element_class_add_pad_template(element_class, pointer(template))
 
+
+_describe_class()
 FACTORY = ("edgetrack", Gst.Rank.NONE, EdgeTrack)
 
 

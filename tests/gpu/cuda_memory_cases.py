@@ -1,6 +1,8 @@
 """GStreamer's real CUDA library, on a stand-in driver. test_cuda_memory.py runs these."""
 
 import ctypes
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from ctypes import byref, c_int, c_void_p
@@ -8,13 +10,15 @@ from ctypes import byref, c_int, c_void_p
 import numpy as np
 import pytest
 
+from edge_tracker.runtime.gpu import crop_kernel
 from edge_tracker.video import gst_cuda, pipelines
 from edge_tracker.video.gst import Gst, GstVideo
 from edge_tracker.video.gst_frames import FrameMapper, usable_caps
 from edge_tracker.video.gst_memory import core, declared, mapping, pointer, shared_device
 from edge_tracker.video.gst_source import PipelineSource
 from tests.gpu.device_planes import read_back
-from tests.helpers import frame_in, smooth_picture
+from tests.helpers import frame_in, iou, smooth_picture
+from tests.video.test_element import PATIENCE_NS, region_of, rigged
 
 library = ctypes.CDLL("libgstcuda-1.0.so.0")
 downloads = c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "downloads")
@@ -133,3 +137,26 @@ def test_an_element_shares_the_context_with_those_outside_its_own_bin():
     gst_cuda.share_context(pipeline.get_by_name("tracker"))
     source = pipeline.get_by_name("source")
     assert adopted(source, source.get_context("gst.cuda.context")).value == our_context().value
+
+
+def compile_elsewhere(architecture):
+    """In this process NVRTC would load the stand-in driver, and crash on what it lacks."""
+    program = (
+        f"import sys; from {crop_kernel.__name__} import compile_cubin\n"
+        f"sys.stdout.buffer.write(compile_cubin({architecture!r}))"
+    )
+    return subprocess.check_output(["env", "-u", "LD_LIBRARY_PATH", sys.executable, "-c", program])
+
+
+def test_the_element_tracks_in_cuda_memory_and_downloads_nothing(fake_tensorrt, monkeypatch):
+    monkeypatch.setattr(crop_kernel, "compile_cubin", compile_elsewhere)
+    with rigged("box=30,15,30,24 backend=tensorrt draw-rect=false") as rig:
+        assert not rig.bus.pop_filtered(Gst.MessageType.ERROR)
+        rig.source.set_property("caps", caps_of("NV12"))
+        context = adopted(rig.source, rig.source.get_context("gst.cuda.context"))
+        before = downloads.value
+        for _ in range(3):
+            rig.source.emit("push-buffer", cuda_buffer(context, "NV12"))
+            sample = rig.sink.emit("try-pull-sample", PATIENCE_NS)
+            assert iou(region_of(sample.get_buffer()), (30, 15, 30, 24)) > 0.7
+    assert downloads.value == before

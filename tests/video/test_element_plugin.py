@@ -103,7 +103,7 @@ def test_an_install_at_an_awkward_path_works_once_its_broken_import_is_mended(sh
     assert len(refused.stderr.splitlines()) == 1 and "element_drawing" in refused.stderr
     aside.rename(needed)
     run = shell(f'eval "$(python -m edge_tracker env)"; gst-launch-1.0 -m {BALL}', **environment)
-    assert len(boxes_in(run)) == 2
+    assert len(boxes_in(run)) == 2 and not run.stderr
 
 
 def test_without_gstreamer_env_names_the_packages(tmp_path):
