@@ -49,7 +49,8 @@ class _Motors:
         pass
 
 
-def _photograph(offset_deg: Degrees, now_s: float, is_hidden: bool) -> Sight:
+def photograph(offset_deg: Degrees, now_s: float, is_hidden: bool) -> Sight:
+    """What a perfect tracker would say."""
     focal_px = SIZE[0] / 2 / math.tan(math.radians(FIELD_OF_VIEW_DEG / 2))
     up_px, right_px = focal_px * np.tan(np.radians(offset_deg))
     x, y = 0.5 + right_px / SIZE[0], 0.5 - up_px / SIZE[1]
@@ -64,6 +65,7 @@ def simulate(
     delay_s: float = 0.2,
     duration_s: float = 12.0,
     is_hidden: Callable[[float], bool] = lambda _: False,
+    see: Callable[[Degrees, float, bool], Sight] = photograph,
 ) -> Degrees:
     """The target's true offset from the camera's axis, at each step."""
     motors = _Motors()
@@ -77,7 +79,7 @@ def simulate(
         if not is_hidden(now_s):
             in_flight.append(offsets[-1])
         if now_s - sight.seen_s >= FRAME_INTERVAL_S:
-            sight = _photograph(in_flight[0], now_s, is_hidden(now_s))
+            sight = see(in_flight[0], now_s, is_hidden(now_s))
         gimbal.steer(sight, now_s)
         rates_deg_s += (motors.commanded_deg_s - rates_deg_s) * STEP_S / MOTOR_LAG_S
         pointing_deg += rates_deg_s * STEP_S

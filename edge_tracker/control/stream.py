@@ -13,7 +13,7 @@ from edge_tracker.video.stream_address import StreamAddress
 from edge_tracker.video.stream_encoder import Feed, choose_encoder
 from edge_tracker.video.stream_outlets import Outlet, RtpSender, RtspServer
 
-_KILOBITS_PER_SECOND = range(100, 50_001)
+_KILOBITS_PER_SECOND = range(100, 100_001)
 _KILOBITS_FOR_FULL_HD = 4000
 
 _log = logging.getLogger(__name__)

@@ -4,13 +4,16 @@ import sys
 import time
 from contextlib import closing
 
+import cv2
 import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mav
 
-from benchmarks.gimbal import STEP_S, simulate, step_response
+from benchmarks.gimbal import STEP_S, photograph, simulate, step_response
 from edge_tracker import Box, Result, State
 from edge_tracker.control.mavlink.gimbal import COMMAND_INTERVAL_S, STOPS
+from edge_tracker.control.mavlink.sight import Sight
+from tests.control.moments import moment
 from tests.control.station import SEEN, Station, payload
 
 TURN, CONFIGURE = "GIMBAL_MANAGER_SET_ATTITUDE", mav.MAV_CMD_DO_GIMBAL_MANAGER_CONFIGURE
@@ -21,6 +24,24 @@ STEERED = {"gimbal": True, "field_of_view_deg": 60}
 def test_with_200_ms_of_delay_it_settles_with_little_overshoot(step_deg):
     overshoot, settling_s = step_response(*step_deg, delay_s=0.2)
     assert overshoot < 0.1 and settling_s < 2.5
+
+
+def test_it_settles_with_the_real_tracker_in_the_loop(tracker, opening):
+    ground, box = opening[0]
+    size, car = ground.shape[1::-1], Box(*box)
+
+    def see(offset_deg, now_s, _):
+        place = np.multiply(photograph(offset_deg, now_s, False).box.centre, size)
+        shift = np.column_stack([np.eye(2), place - car.centre])
+        picture = cv2.warpAffine(ground, shift, size, borderValue=(90, 110, 100))
+        if tracker.ids:
+            tracker.update(picture, now_s)
+        else:
+            tracker.init(picture, Box.around(*place, car.w, car.h), now_s)
+        return Sight.of(moment(tracker.results, picture), now_s)
+
+    shares = simulate(lambda _: (10, 20), duration_s=4, see=see) / (10, 20)
+    assert shares.min() > -0.1 and np.abs(shares[-1]).max() < 0.05
 
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.5])

@@ -74,7 +74,9 @@ class UdpPort:
     def own_host(self) -> str:
         with suppress(OSError, IndexError), socket.socket(type=socket.SOCK_DGRAM) as probe:
             probe.connect(self._peers[0])  # picks a route, and sends nothing
-            return str(probe.getsockname()[0])
+            host = ipaddress.ip_address(probe.getsockname()[0])
+            if not host.is_loopback:  # where the peer is a router, with the ground station beyond
+                return str(host)
         return socket.gethostname()
 
     def close(self) -> None:
