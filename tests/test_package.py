@@ -29,6 +29,7 @@ def test_the_wheel_tracks_a_file_with_only_its_own_dependencies(clip, opening, t
     assert installed.returncode == 0, installed.stderr
     assert "torch" not in run("plain/bin/pip", "list").stdout
     assert list(tmp_path.glob("plain/lib/*/site-packages/edge_tracker/runtime/gpu/crop.cu"))
+    assert list(tmp_path.glob("plain/lib/*/site-packages/edge_tracker/models/expert.int8.onnx"))
 
     track = ["plain/bin/edge-track", "--box", box_option(opening[0][1]), "--input"]
     tracked = run(*track, clip)

@@ -66,3 +66,11 @@ def gpu_with_tensorrt(gpu, request):
         _skip_without(import_tensorrt)
     else:
         request.getfixturevalue("fake_tensorrt")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """For `-k "not needs_tensorrt"`, where TensorRT is installed but refuses the GPU."""
+    for item in items:
+        if "gpu_with_tensorrt" in getattr(item, "fixturenames", ()):
+            item.extra_keyword_matches.add("needs_tensorrt")
