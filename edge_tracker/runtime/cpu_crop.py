@@ -76,10 +76,10 @@ def sample_bgr(
     if frame.format == "GRAY16":
         values = _sample_plane(planes[0], layouts[0], window, size, most_taps, frame.padding)
         return np.asarray(cv2.cvtColor(frame.to_8_bits(values), cv2.COLOR_GRAY2BGR))
-    split = [
-        cv2.split(_sample_plane(plane, layout, window, size, most_taps))
-        for plane, layout in zip(planes, layouts, strict=True)
-    ]
+    split = []
+    for plane, layout in zip(planes, layouts, strict=True):
+        crop = _sample_plane(plane, layout, window, size, most_taps)
+        split.append(cv2.split(crop) if layout.values > 1 else (crop,))
     merged = cv2.merge([split[plane][value] for plane, value in frame.layout.channels])
     return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
 
