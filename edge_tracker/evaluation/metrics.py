@@ -1,7 +1,7 @@
 """The field's measures of a tracker. docs/evaluation.md defines each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,11 @@ THRESHOLDS = {
 }
 _PRECISION_INDEX = 20  # 20 px, and 0.2 of the target's size
 _BOOTSTRAP_DRAWS = 2000
+CORRECT_IOU = 0.5  # confidence is the chance of at least this
+_CONFIDENCE_BINS = 10
+_FOUND_IOU = 0.3
+_FOUND_WITHIN_S = 1.0
+_SHORTEST_ABSENCE_S = 0.5
 
 
 def overlaps(boxes: Boxes, truth: Boxes, clip_to: tuple[int, int] | None = None) -> Values:
@@ -39,6 +44,8 @@ class Score:
     curves: dict[str, Values]
     # Each measure's value, and its weight beside other sequences: 1, or the frames it covers.
     measures: dict[str, tuple[float, float]]
+    # For each band of confidence: its boxes, their summed confidence, and how many were correct.
+    reliability: Values = field(default_factory=lambda: np.zeros((3, _CONFIDENCE_BINS)))
 
 
 def _curves(run: Run, iou: Values) -> dict[str, Values]:
@@ -58,6 +65,31 @@ def _long_term_f(run: Run, iou: Values) -> float:
     """The harmonic mean of credit / claimed frames and credit / present frames."""
     credit = iou[run.claimed].sum()
     return float(2 * credit / (run.claimed.sum() + np.isfinite(run.truth[:, 0]).sum()))
+
+
+def _returns_found(run: Run, iou: Values) -> NDArray[np.bool_]:
+    """For each time that the target comes back, whether it is soon tracked again."""
+    present_s = run.times_s[np.isfinite(run.truth[:, 0])]
+    returns_s = present_s[1:][
+        np.diff(present_s) > _SHORTEST_ABSENCE_S + np.diff(run.times_s).min(initial=np.inf)
+    ]
+    delays_s = run.times_s[run.claimed & (iou > _FOUND_IOU)] - returns_s[:, None]
+    return np.asarray(((delays_s >= 0) & (delays_s <= _FOUND_WITHIN_S + 1e-6)).any(1))
+
+
+def _reliability(run: Run, iou: Values) -> Values:
+    has_box = np.isfinite(run.boxes[1:, 0])
+    confidences, is_correct = run.confidences[1:][has_box], iou[1:][has_box] >= CORRECT_IOU
+    bands = (confidences * _CONFIDENCE_BINS).astype(int).clip(0, _CONFIDENCE_BINS - 1)
+    return np.array(
+        [np.bincount(bands, w, _CONFIDENCE_BINS) for w in (None, confidences, is_correct)], float
+    )
+
+
+def calibration_error(reliability: Values) -> float:
+    """The mean gap between confidence and the share that is correct, over the bands."""
+    counts, confidences, correct = reliability
+    return float(np.abs(confidences - correct).sum() / max(counts.sum(), 1))
 
 
 def pooled(values: Sequence[NDArray[np.generic]]) -> tuple[float, float]:
@@ -91,9 +123,10 @@ def score(runs: Sequence[Run]) -> Score:
         "sr75": pooled([iou > 0.75 for iou in later]),
         "f": (np.mean(list(map(_long_term_f, runs, ious))), 1.0),
         "absent_admitted": pooled([~run.claimed[np.isnan(run.truth[:, 0])] for run in runs]),
+        "refound": pooled(list(map(_returns_found, runs, ious))),
         **costs([run.used_expert[1:] for run in runs], [run.seconds[1:] for run in runs]),
     }
-    return Score(curves, measures)
+    return Score(curves, measures, np.sum(list(map(_reliability, runs, ious)), 0))
 
 
 def overall(scores: Sequence[Score]) -> dict[str, float | None]:

@@ -1,4 +1,4 @@
-"""Success, precision, normalised precision and expected overlap plots."""
+"""Success, precision, normalised precision, reliability and expected overlap plots."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -38,6 +38,19 @@ def draw_plots(scores: Mapping[str, Sequence[metrics.Score]], folder: Path) -> N
                 mean = np.mean([score.curves[curve] for score in own], 0)
                 label = f"{tracker} [{metrics.overall(own)[measure]:.3f}]"
                 axes.plot(thresholds, mean, label=label)
+    _draw_reliability(scores, folder)
+
+
+def _draw_reliability(scores: Mapping[str, Sequence[metrics.Score]], folder: Path) -> None:
+    correct_label = f"Share of boxes with IoU of {metrics.CORRECT_IOU} or more"
+    with _plot(folder, "reliability", "Confidence", correct_label, 1) as axes:
+        axes.plot((0, 1), (0, 1), "--", color="grey", linewidth=1)
+        for tracker, own in scores.items():
+            bands = np.sum([score.reliability for score in own], 0)
+            counts, confidences, correct = bands[:, bands[0] > 0]
+            label = f"{tracker} [error {metrics.calibration_error(bands):.3f}]"
+            axes.plot(confidences / counts, correct / counts, label=label)
+            axes.scatter(confidences / counts, correct / counts, 8 + 300 * counts / counts.sum())
 
 
 def draw_expected_overlap(

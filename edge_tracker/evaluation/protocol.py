@@ -38,6 +38,8 @@ class Run:
     claimed: NDArray[np.bool_]
     used_expert: NDArray[np.bool_]
     seconds: NDArray[np.float64]
+    confidences: NDArray[np.float64]
+    times_s: NDArray[np.float64]
     clip_to: tuple[int, int] | None = None
 
 
@@ -98,19 +100,22 @@ def timed_step(
 def _one_pass(sequence: Sequence, numbers: range, read: Reader, tracker: Trackable) -> Run:
     truth = sequence.boxes[numbers]
     results: list[Result] = []
-    seconds = []
+    seconds, times_s = [], []
     for frame, time_s in read(numbers):
         timestamp = time_s * numbers.step  # so that time also advances when played backwards
         start = None if results else Box(*truth[0].tolist())
         result, elapsed_s = timed_step(tracker, frame, timestamp, start)
         results.append(result)
         seconds.append(elapsed_s)
+        times_s.append(timestamp)
     return Run(
         truth,
         np.array([truth[0], *(result.box or [np.nan] * 4 for result in results[1:])]),
         np.array([result.state == State.TRACKING for result in results]),
         np.array([result.used_expert for result in results]),
         np.array(seconds),
+        np.array([result.confidence for result in results]),
+        np.array(times_s),
         (frame.width, frame.height) if sequence.clip_to_frame else None,
     )
 

@@ -24,6 +24,7 @@ _HEADINGS = {
     "sr75": "SR.75",
     "f": "F",
     "absent_admitted": "absent",
+    "refound": "refound",
     **COST_HEADINGS,
 }
 

@@ -34,6 +34,8 @@ def run_of(truth, boxes, claimed=None):
         flags if claimed is None else np.array(claimed),
         flags,
         flags * 0.002,
+        flags * 0.9,
+        np.arange(len(truth)) / 10,
     )
 
 
@@ -178,3 +180,20 @@ def test_eval_prints_a_table_and_writes_the_report_and_plots(clip, opening, tmp_
     assert run.stdout.split("overall")[1].split()[0] == f"{ours['overall']['auc']:.3f}"
     for plot in ("success", "precision", "normalised_precision"):
         assert cv2.imread(str(tmp_path / f"report/{plot}.png")).std() > 10
+
+
+@pytest.mark.parametrize(
+    ("absent", "delay", "expected"), [(8, 0, 1), (8, 10, 1), (8, 11, 0), (4, 11, None)]
+)
+def test_a_return_counts_if_it_is_tracked_within_a_second(absent, delay, expected):
+    box = [10, 10, 20, 20]
+    truth = [box] * 3 + [[np.nan] * 4] * absent + [box] * 15
+    claimed = [True] * 3 + [False] * (absent + delay) + [True] * (15 - delay)
+    score = metrics.score([run_of(truth, [box] * len(truth), claimed)])
+    assert metrics.overall([score])["refound"] == expected
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_being_right():
+    box, wrong, none = [10, 10, 20, 20], [50, 50, 20, 20], [np.nan] * 4
+    score = metrics.score([run_of([box] * 6, [box, box, box, box, wrong, none])])
+    assert metrics.calibration_error(score.reliability) == pytest.approx(0.9 - 3 / 4)
