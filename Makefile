@@ -7,7 +7,7 @@ RUN_PACKAGES := python3-venv python3-dev gcc pkg-config libgirepository1.0-dev l
 	gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav \
 	gstreamer1.0-plugins-ugly gir1.2-gst-rtsp-server-1.0 python3-gst-1.0 \
 	gstreamer1.0-python3-plugin-loader
-TEST_PACKAGES := chromium cmake g++
+TEST_PACKAGES := chromium cmake g++ systemd
 
 # A Jetson has TensorRT only as a system package.
 VENV_OPTIONS := $(if $(wildcard /etc/nv_tegra_release),--system-site-packages)

@@ -4,6 +4,7 @@ python -m benchmarks.ablation SEQUENCES [--supervised DIR] [--starts N] [--rever
 """
 
 import math
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -14,10 +15,14 @@ from edge_tracker import Action, Box, Frame, Tracker
 from edge_tracker.agents import Agents, Step
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.evaluate import add_protocol_options
+from edge_tracker.controller import Controller
 from edge_tracker.effort import EFFORTS, Effort
 from edge_tracker.evaluation import metrics
 from edge_tracker.evaluation.datasets import find_sequences
 from edge_tracker.evaluation.report import Report, evaluate
+from edge_tracker.methods import Select, choose_team
+from edge_tracker.runtime.models import Models
+from edge_tracker.runtime.program import Runtime
 
 _BALANCED = EFFORTS["balanced"]
 _UNCHECKED = _BALANCED._replace(most_frames_unchecked=math.inf)
@@ -57,9 +62,16 @@ class _AlwaysExpert:
 
 class _Variant(Tracker):
     def __init__(self, models: Path | None, effort: Effort, agents: Agents | set[Action]) -> None:
-        super().__init__(backend="cpu", models=models)
-        self._effort = effort
-        self._agents = _Restricted(self._agents, agents) if isinstance(agents, set) else agents
+        super().__init__("pacnet", "cpu", models=models)
+        make_team = choose_team("pacnet", "balanced", None, Models(models))
+
+        def prepare(runtime: Runtime) -> Select:
+            team = make_team(runtime)
+            own = _Restricted(team.agents, agents) if isinstance(agents, set) else agents
+            return partial(Controller, team._replace(agents=own, effort=effort))
+
+        self._prepare = prepare
+        self._spares.clear()
 
 
 def variants(models: Path | None, supervised: Path | None) -> dict[str, Tracker]:
@@ -67,11 +79,11 @@ def variants(models: Path | None, supervised: Path | None) -> dict[str, Tracker]
         "actor alone": _Variant(models, _UNCHECKED, {Action.STOP}),
         "search and stop": _Variant(models, _UNCHECKED, {Action.SEARCH, Action.STOP}),
         "no search": _Variant(models, _BALANCED, set(Action) - {Action.SEARCH}),
-        **{effort: Tracker(backend="cpu", effort=effort, models=models) for effort in EFFORTS},
+        **{effort: Tracker("pacnet", "cpu", effort=effort, models=models) for effort in EFFORTS},
         "expert on every frame": _Variant(models, _BALANCED, _AlwaysExpert()),
     }
     if supervised:
-        trackers["supervised start"] = Tracker(backend="cpu", models=supervised)
+        trackers["supervised start"] = Tracker("pacnet", "cpu", models=supervised)
     for least_match, frames in _RULES:
         effort = _BALANCED._replace(most_frames_unchecked=frames)
         trackers[f"rule {least_match}/{frames}"] = _Variant(

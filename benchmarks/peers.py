@@ -70,7 +70,7 @@ class NanoTrackV3:
         features, window = self._features(frame, SEARCH_PX)
         logits, distances = self._head.run(None, {"input1": self._template, "input2": features})
         old = self._box
-        found, score, _ = best_candidate(logits, distances, old, window)
+        found, score, *_ = best_candidate(logits, distances, old, window)
         size = old.w + 0.348 * score * (found.w - old.w), old.h + 0.348 * score * (found.h - old.h)
         self._box = _kept_in_frame(frame, *found.centre, *size, 10)
         return Result(State.TRACKING, self._box, score)

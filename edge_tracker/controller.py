@@ -1,68 +1,91 @@
 """PACNet's Algorithm 1, and what happens when even the expert cannot see the target."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import NamedTuple
 
+from edge_tracker import confidence
 from edge_tracker.agents import Agents, Step
+from edge_tracker.aog.witness import Witness
 from edge_tracker.effort import Effort
 from edge_tracker.experts.protocol import Expert, Finding
-from edge_tracker.geometry import Box, search_window
-from edge_tracker.motion import Motion
+from edge_tracker.geometry import Box, View, search_side
+from edge_tracker.judge import SCORE_OF_A_TRACE, Judge, Link, Verdict
 from edge_tracker.result import Action, Result, State
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.sweep import sweep
+from edge_tracker.scout import Scout
+from edge_tracker.search import Search, is_off_centre
+from edge_tracker.track import Track
+from edge_tracker.upkeep import Upkeep
 
 MOST_STEPS = 3
-LOST_AFTER_S = 2.0
-
-# Scores of the expert. The further a candidate is from the last sighting, the more it must show.
-_SCORE_OF_A_TRACE = 0.2
-_SCORE_TO_TRUST = 0.6  # enough to learn from, to leave to the actor, or to adopt far away
-_SCORE_NEEDED = {State.TRACKING: 0.4, State.COASTING: 0.5}
-# As shares of what the target itself usually gets.
-_SCORE_TO_JUMP = 0.85
-_LIKENESS_TO_JUMP = 0.6
-_LIKENESS_TO_LEARN = 0.7
 
 _LEAST_HOLDING = 0.5  # below this, the actor is taken to have let go of the target
-_PATIENCE_S = 0.5  # how long a trace of the target keeps the search from going elsewhere
-_OFF_CENTRE_WINDOWS = 0.2
-_WIDE_ZOOM = 1.7
-_SWEEP_SPACING_WINDOWS = 0.7
+_LONGEST_STEP_S = 0.5  # after a longer gap in the video, the actor has nothing to follow
+_PATIENCE_S = 0.4  # how long a trace of the target keeps the search from going elsewhere
+_SCORE_TO_STEER_BY = 0.35
+_LONGEST_TRACE_S = 0.7
+_CLEARLY_BETTER = 1.0  # in evidence
+_NEAR_SIDES = 0.5
 _SIZE_RATE_PER_FRAME = 0.7
-_USUAL_RATE = 0.1
+
+
+class Team(NamedTuple):
+    """What a controller works with. Without a scout there is no graph, and it is PACNet alone."""
+
+    agents: Agents
+    expert: Expert
+    effort: Effort
+    view_of: Callable[[Frame], View]
+    scout: Scout | None
+
+
+class _Moment(NamedTuple):
+    frame: Frame
+    view: View
+    elapsed_s: float
 
 
 class Controller:
     """Follows the target in `box` from `frame` on."""
 
-    def __init__(
-        self, agents: Agents, expert: Expert, effort: Effort, frame: Frame, box: Box
-    ) -> None:
-        self._agents, self._expert, self._effort = agents, expert, effort
-        self._motion = Motion(box, frame.width, frame.height)
-        self._state = State.TRACKING
-        self._places: Iterator[Box] = iter(())
-        expert.select(frame, box)
-        _, self._usual_score, self._usual_likeness = expert.look(frame, box, 1.0)
-        self._anchor(frame, 1.0)
+    def __init__(self, team: Team, frame: Frame, box: Box) -> None:
+        self._agents, self._expert, self._effort, self._view_of, scout = team
+        view, self.track = self._view_of(frame), Track(frame, box)
+        self._witness = witness = Witness(scout, frame, view, box) if scout else None
+        self.part_model = witness.model if witness else None
+        self._expert.select(frame, box)
+        first = self._expert.look(frame, box, 1.0)
+        self._judge = Judge(first, self.track, witness)
+        self._search = Search(self._expert, self.track, witness, self._judge.lookalikes)
+        self._upkeep = Upkeep(witness, self._expert, self._judge, self.track) if witness else None
+        self._anchor(frame, view, first, Verdict(True, 0.0, is_sure=True))
 
     def follow(self, frame: Frame, elapsed_s: float) -> Result:
-        if self._motion.fit_frame(frame.width, frame.height):
-            self._restart_sweep(frame)
-        expected = self._motion.predict(elapsed_s)
-        actions, is_held = [Action.REINIT], False
-        if self._state is State.TRACKING:
-            step, actions = self._search(frame, expected)
+        track, now = self.track, _Moment(frame, self._view_of(frame), elapsed_s)
+        expected = track.advance(frame, now.view, elapsed_s)
+        if any(track.panned_px):
+            self._judge.lookalikes.pan(*track.panned_px)
+        actions, link = [Action.REINIT], Link.TRACED if self._is_traced else Link.NEAR
+        if track.state is State.TRACKING and elapsed_s <= _LONGEST_STEP_S:
+            step, actions = self._act(frame, expected)
             if actions[-1] is Action.STOP:
-                self._motion.move_to(step.box, elapsed_s)
-                return self._result(frame, self._anchor_score * step.holding, actions)
+                track.motion.move_to(step.box, elapsed_s)
+                if self._upkeep:
+                    self._upkeep.on_easy_frame()
+                return self._tracking(actions, step.holding)
             if actions[-1] is Action.UPDATE:
-                expected, is_held = step.box, step.holding >= _LEAST_HOLDING
-        confidence = self._consult_expert(frame, expected, is_held, elapsed_s)
-        return self._result(frame, confidence, actions)
+                expected, link = step.box, Link.FOLLOWED if step.holding >= _LEAST_HOLDING else link
+        was_tracking = track.state is State.TRACKING
+        trace = self._consult_expert(now, expected, link)
+        if track.state is State.TRACKING:
+            if self._judge.is_on_probation and was_tracking:
+                self._look_for_better(now)
+            return self._tracking(actions, 1.0)
+        clues = confidence.coasting(track.unseen_s, trace.score if trace else 0.0)
+        return track.result(clues, tuple(actions))
 
-    def _search(self, frame: Frame, box: Box) -> tuple[Step, list[Action]]:
+    def _act(self, frame: Frame, box: Box) -> tuple[Step, list[Action]]:
         """Let the actor step until the policy chooses something else."""
         self._frames_since_anchor += 1
         actions: list[Action] = []
@@ -79,100 +102,122 @@ class Controller:
         """The policy's choice, within the steps left, unless the expert is due."""
         open_to_it = (a for a in Action if a is not Action.SEARCH or number < MOST_STEPS)
         action = max(open_to_it, key=step.odds.__getitem__)
-        is_due = (
-            self._frames_since_anchor >= self._effort.most_frames_unchecked
-            or self._anchor_score < _SCORE_TO_TRUST
+        is_due = self._frames_since_anchor >= self._effort.most_frames_unchecked
+        return Action.UPDATE if action is Action.STOP and (is_due or not self._is_sure) else action
+
+    def _consult_expert(self, now: _Moment, expected: Box, link: Link) -> Finding | None:
+        """Find the target, or miss it. Returns any trace of it where it was expected."""
+        track, was = self.track, self.track.state
+        found = trace = None
+        if was is not State.LOST:
+            found = self._expert.look(now.frame, expected, 1.0)
+            if is_off_centre(found.box, expected) and found.score > SCORE_OF_A_TRACE:
+                # Near the window's edge, part of the target or of its surroundings is out of view.
+                found, link = (
+                    self._expert.look(now.frame, expected.centred_on(found.box), 1.0),
+                    Link.NEAR,
+                )
+            if (verdict := self._try(now, expected, found, link)).is_target:
+                return None
+            if verdict.is_trace and not is_off_centre(found.box, expected):
+                trace = found
+            if was is State.TRACKING and self._try_elsewhere(
+                now, self._search.widely(now.frame, expected, found)
+            ):
+                return None
+        self._miss(now, trace)
+        if trace and track.unseen_s < _PATIENCE_S:
+            if self._witness:
+                self._witness.study(is_urgent=True)
+        elif was is not State.TRACKING:
+            self._try_elsewhere(
+                now, self._search.elsewhere(now.frame, now.view, found, now.elapsed_s)
+            )
+        elif is_off_centre(track.motion.box, expected):  # the camera has jerked
+            self._try_elsewhere(now, self._search.closely(now.frame, track.motion.box))
+        return trace
+
+    def _look_for_better(self, now: _Moment) -> None:
+        other = self._search.elsewhere(now.frame, now.view, None, now.elapsed_s)
+        if not other or other.box.overlap(self.track.motion.box):
+            return
+        verdict = self._judge.weigh(now.view, other, Link.NEAR)
+        if verdict.is_target and verdict.evidence > self._sighting.evidence + _CLEARLY_BETTER:
+            self.track.motion.jump_to(other.box)
+            self._anchor(now.frame, now.view, other, verdict)
+
+    def _miss(self, now: _Moment, trace: Finding | None) -> None:
+        track, motion, was = self.track, self.track.motion, self.track.state
+        if not trace or trace.score < _SCORE_TO_STEER_BY or track.unseen_s > _LONGEST_TRACE_S:
+            self._is_traced = False
+        elif self._is_traced:
+            motion.steer(motion.box.centred_on(trace.box), now.elapsed_s)
+        track.miss(now.view, now.elapsed_s)
+        if trace:
+            motion.correct_to(motion.box.centred_on(trace.box))
+        if track.state is not was:
+            self._search.restart()
+
+    def _try_elsewhere(self, now: _Moment, found: Finding | None) -> bool:
+        if not found:
+            return False
+        box = self.track.motion.box
+        is_near = found.box.distance_to(box) < _NEAR_SIDES * search_side(box.w, box.h)
+        state = self.track.state
+        link = (
+            Link.NEAR
+            if state is State.TRACKING or (is_near and state is State.COASTING)
+            else Link.NONE
         )
-        return Action.UPDATE if action is Action.STOP and is_due else action
+        return self._try(now, box, found, link).is_target
 
-    def _consult_expert(
-        self, frame: Frame, expected: Box, is_held: bool, elapsed_s: float
-    ) -> float:
-        """Returns the confidence."""
-        found = self._expert.look(frame, expected, 1.0)
-        is_far = found.box.distance_to(expected) > _OFF_CENTRE_WINDOWS * search_window(expected).w
-        if is_far and found.score > _SCORE_OF_A_TRACE:
-            # Near the window's edge, part of the target or of its surroundings is out of view.
-            found = self._expert.look(frame, expected.centred_on(found.box), 1.0)
-        is_followed = is_held and not is_far
-        if not self._convinces(found, is_followed):
-            self._miss(frame, elapsed_s)
-            if not is_far and found.score > _SCORE_OF_A_TRACE and self._state is State.COASTING:
-                self._motion.correct_to(self._motion.box.centred_on(found.box))
-                if self._unseen_s < _PATIENCE_S:
-                    return found.score
-            if (elsewhere := self._look_elsewhere(frame, found)) is None:
-                return found.score
-            found = elsewhere
-        self._accept(frame, expected, found, is_followed, elapsed_s)
-        return found.score
-
-    def _convinces(self, found: Finding, is_followed: bool) -> bool:
-        """What the actor has not followed there may be another object, so it must be alike too."""
-        if self._state is State.LOST:
-            return self._is_certain(found)
-        is_same = is_followed or self._is_like(found, _LIKENESS_TO_JUMP)
-        return is_same and found.score >= _SCORE_NEEDED[self._state]
-
-    def _is_certain(self, found: Finding) -> bool:
-        """Enough for a candidate whose place says nothing for it."""
-        needed = max(_SCORE_TO_TRUST, _SCORE_TO_JUMP * self._usual_score)
-        return found.score >= needed and self._is_like(found, _LIKENESS_TO_JUMP)
-
-    def _is_like(self, found: Finding, share: float) -> bool:
-        return found.likeness >= share * self._usual_likeness
-
-    def _look_elsewhere(self, frame: Frame, rejected: Finding) -> Finding | None:
-        """A wide look at the sweep's next place, and a close one at anything new in it."""
-        place = next(self._places)
-        glimpse = self._expert.look(frame, place, _WIDE_ZOOM)
-        is_new = glimpse.box.distance_to(rejected.box) > math.sqrt(place.w * place.h) / 2
-        if glimpse.score <= _SCORE_OF_A_TRACE or not is_new:
-            return None
-        found = self._expert.look(frame, place.centred_on(glimpse.box), 1.0)
-        return found if self._is_certain(found) else None
-
-    def _accept(
-        self, frame: Frame, expected: Box, found: Finding, is_followed: bool, elapsed_s: float
-    ) -> None:
-        rate = 1 - (1 - _SIZE_RATE_PER_FRAME * found.score) ** max(1, self._frames_since_anchor)
-        w = expected.w + rate * (found.box.w - expected.w)
-        h = expected.h + rate * (found.box.h - expected.h)
-        box = Box.around(*found.box.centre, w, h)
-        if self._state is not State.TRACKING:
-            self._motion.jump_to(box)
-        else:
+    def _try(self, now: _Moment, expected: Box, found: Finding, link: Link) -> Verdict:
+        """Take the finding for the target, if the judge agrees."""
+        verdict = self._judge.weigh(now.view, found, link)
+        if not verdict.is_target:
+            return verdict
+        motion, frames = self.track.motion, max(1, self._frames_since_anchor)
+        # A part says little about the size of the whole.
+        rate = 0.0 if verdict.is_partly_hidden else _SIZE_RATE_PER_FRAME * found.score
+        box = expected.towards(found.box, 1 - (1 - rate) ** frames).centred_on(found.box)
+        if self.track.state is State.TRACKING:
             # A correction of the actor's box is not motion, and must not be predicted to go on.
-            self._motion.move_to(expected if is_followed else box, elapsed_s)
-            self._motion.correct_to(box)
-            if found.score >= _SCORE_TO_TRUST and self._is_like(found, _LIKENESS_TO_LEARN):
-                self._expert.learn(frame, self._motion.box, self._frames_since_anchor)
-                self._motion.note_size(self._frames_since_anchor * elapsed_s)
-            self._usual_score += _USUAL_RATE * (found.score - self._usual_score)
-            self._usual_likeness += _USUAL_RATE * (found.likeness - self._usual_likeness)
-        self._anchor(frame, found.score)
+            motion.move_to(expected if link is Link.FOLLOWED else box, now.elapsed_s)
+            motion.correct_to(box)
+            self._learn(now, found, verdict, frames)
+        elif link is Link.TRACED:
+            motion.correct_to(box)
+        else:
+            motion.jump_to(found.box if link is Link.NONE else box)
+        self._anchor(now.frame, now.view, found, verdict)
+        return verdict
 
-    def _anchor(self, frame: Frame, score: float) -> None:
-        self._agents.anchor(frame, self._motion.box)
-        self._state, self._anchor_score = State.TRACKING, score
-        self._frames_since_anchor, self._unseen_s = 0, 0.0
+    def _learn(self, now: _Moment, found: Finding, verdict: Verdict, frames: int) -> None:
+        if verdict.is_sure:
+            self._expert.learn(now.frame, self.track.motion.box, frames)
+            self.track.motion.note_size(frames * now.elapsed_s)
+            self._judge.note_sighting(found)
+            if self._upkeep:
+                self._upkeep.after_sure_sighting(now.frame, now.view, found, frames)
+        self._judge.identity.note_usual(found)
 
-    def _miss(self, frame: Frame, elapsed_s: float) -> None:
-        self._motion.coast(elapsed_s)
-        self._unseen_s += elapsed_s
-        state = State.LOST if self._unseen_s > LOST_AFTER_S else State.COASTING
-        if state is not self._state:
-            self._state = state
-            self._restart_sweep(frame)
+    def _anchor(self, frame: Frame, view: View, found: Finding, verdict: Verdict) -> None:
+        box = self.track.motion.box
+        self._agents.anchor(frame, box)
+        self.track.see(view)
+        self._sighting = confidence.Sighting(
+            found.score,
+            verdict.evidence,
+            self._judge.identity.first_resemblance(found),
+            1 - box.overlap(found.box),
+        )
+        self._is_sure, self._is_traced, self._frames_since_anchor = verdict.is_sure, True, 0
 
-    def _restart_sweep(self, frame: Frame) -> None:
-        box = self._motion.box
-        spacing_px = search_window(box).w * _WIDE_ZOOM * _SWEEP_SPACING_WINDOWS
-        rings = 1 if self._state is State.COASTING else None
-        self._places = sweep(box, spacing_px, frame.width, frame.height, rings)
-
-    def _result(self, frame: Frame, confidence: float, actions: list[Action]) -> Result:
-        if self._state is State.LOST:
-            return Result(State.LOST, None, 0.0, tuple(actions))
-        box = self._motion.box.clipped(frame.width, frame.height)
-        return Result(self._state, box, confidence, tuple(actions))
+    def _tracking(self, actions: list[Action], holding: float) -> Result:
+        track, box = self.track, self.track.motion.box
+        clues = confidence.tracked(
+            self._sighting, holding, math.sqrt(box.w * box.h), track.unbroken_s
+        )
+        return track.result(
+            clues, tuple(actions), self._witness.parts_of(box) if self._witness else ()
+        )

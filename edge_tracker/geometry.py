@@ -1,9 +1,10 @@
 """Boxes in frame pixels."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edge_tracker.errors import InputError
@@ -32,11 +33,30 @@ class Box(NamedTuple):
         """The form that the networks use."""
         return self.x + self.w / 2, self.y + self.h / 2, self.w, self.h
 
+    def shifted(self, right: float, down: float) -> "Box":
+        return Box(self.x + right, self.y + down, self.w, self.h)
+
     def grown(self, factor: float) -> "Box":
         return Box.around(*self.centre, self.w * factor, self.h * factor)
 
     def distance_to(self, other: "Box") -> float:
         return math.dist(self.centre, other.centre)
+
+    def overlap(self, other: "Box") -> float:
+        """The intersection over the union."""
+        w = min(self.x + self.w, other.x + other.w) - max(self.x, other.x)
+        h = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
+        shared = max(w, 0.0) * max(h, 0.0)
+        return shared / (self.w * self.h + other.w * other.h - shared)
+
+    def carried(self, before: "Box", after: "Box") -> "Box":
+        """Under the shift and stretch that take `before` to `after`."""
+        across, down = after.w / before.w, after.h / before.h
+        x, y = after.x + (self.x - before.x) * across, after.y + (self.y - before.y) * down
+        return Box(x, y, self.w * across, self.h * down)
+
+    def towards(self, other: "Box", share: float) -> "Box":
+        return Box(*(own + share * (wanted - own) for own, wanted in zip(self, other, strict=True)))
 
     def centred_on(self, other: "Box") -> "Box":
         return Box.around(*other.centre, self.w, self.h)
@@ -46,6 +66,10 @@ class Box(NamedTuple):
         left, top = max(self.x, 0.0), max(self.y, 0.0)
         w = min(self.w + min(self.x, 0.0), width - left)
         return Box(left, top, w, min(self.h + min(self.y, 0.0), height - top))
+
+
+# Gives a window of the present frame as a BGR picture of this width and height.
+View = Callable[[Box, tuple[int, int]], NDArray[np.uint8]]
 
 
 def selected_box(values: Iterable[float], width: int, height: int) -> Box:

@@ -33,24 +33,30 @@ class Motion:
         elapsed_s = min(elapsed_s, _COASTING_DECAY_S)
         x, y, w, h = self.box
         right, down = self._velocity_px_s
-        return self._in_frame(Box(x + right * elapsed_s, y + down * elapsed_s, w, h))
+        return self.in_frame(Box(x + right * elapsed_s, y + down * elapsed_s, w, h))
 
     def move_to(self, box: Box, elapsed_s: float) -> None:
         (old_x, old_y), (right, down) = self.box.centre, self._velocity_px_s
-        self.box = self._in_frame(box)
+        self.box = self.in_frame(box)
         x, y = self.box.centre
         self._velocity_px_s = (
             right + _VELOCITY_RATE * ((x - old_x) / elapsed_s - right),
             down + _VELOCITY_RATE * ((y - old_y) / elapsed_s - down),
         )
 
+    def steer(self, box: Box, elapsed_s: float) -> None:
+        """Change the velocity, but not the box."""
+        old = self.box
+        self.move_to(box, elapsed_s)
+        self.box = old
+
     def jump_to(self, box: Box) -> None:
         """For a target found again: how it got there is unknown."""
-        self.box, self._velocity_px_s = self._in_frame(box), (0.0, 0.0)
+        self.box, self._velocity_px_s = self.in_frame(box), (0.0, 0.0)
 
     def correct_to(self, box: Box) -> None:
         """Change the box, but not the velocity."""
-        self.box = self._in_frame(box)
+        self.box = self.in_frame(box)
 
     def note_size(self, elapsed_s: float) -> None:
         """The box has been sure for this long."""
@@ -59,11 +65,11 @@ class Motion:
 
     def coast(self, elapsed_s: float) -> None:
         # The box shrinks to what is left in view as a target goes behind something. Undo that.
-        self.box = self._in_frame(Box.around(*self.predict(elapsed_s).centre, *self._usual_size))
+        self.box = self.in_frame(Box.around(*self.predict(elapsed_s).centre, *self._usual_size))
         kept = math.exp(-elapsed_s / _COASTING_DECAY_S)
         self._velocity_px_s = self._velocity_px_s[0] * kept, self._velocity_px_s[1] * kept
 
-    def _in_frame(self, box: Box) -> Box:
+    def in_frame(self, box: Box) -> Box:
         """The centre stays in the frame, and the size between a few pixels and the frame's."""
         x, y = box.centre
         return Box.around(

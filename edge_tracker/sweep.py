@@ -1,4 +1,4 @@
-"""The order in which a missing target is looked for, one place a frame."""
+"""The order in which places are searched for a missing target."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,15 +13,14 @@ def _ring(radius: int) -> Iterator[tuple[int, int]]:
 
 
 def sweep(
-    start: Box, spacing_px: float, width: int, height: int, most_rings: int | None = None
+    start: Box, spacing_px: tuple[float, float], picture: Box, most_rings: int | None = None
 ) -> Iterator[Box]:
-    """Boxes in widening rings around `start` until the frame is covered, and then again."""
-    margin_px = spacing_px / 2
-    rings = most_rings or int(max(width, height) / spacing_px) + 1
-    while True:
-        yield start
-        for column, row in itertools.chain.from_iterable(map(_ring, range(1, rings + 1))):
-            place = start._replace(x=start.x + column * spacing_px, y=start.y + row * spacing_px)
-            x, y = place.centre
-            if -margin_px < x < width + margin_px and -margin_px < y < height + margin_px:
-                yield place
+    """`start`, and boxes in widening rings around it until the picture is covered."""
+    across, down = spacing_px
+    rings = most_rings or int(max(picture.w / across, picture.h / down)) + 1
+    yield start
+    for column, row in itertools.chain.from_iterable(map(_ring, range(1, rings + 1))):
+        place = start._replace(x=start.x + column * across, y=start.y + row * down)
+        x, y = place.centre
+        if -across / 2 < x < picture.w + across / 2 and -down / 2 < y < picture.h + down / 2:
+            yield place

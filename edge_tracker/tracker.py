@@ -7,6 +7,7 @@ from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
 
+from edge_tracker.aog.drawing import draw_graph
 from edge_tracker.errors import InputError
 from edge_tracker.experts.protocol import Expert
 from edge_tracker.geometry import Box, selected_box
@@ -184,6 +185,13 @@ class Tracker:
         prepare = self._prepare
         self._prepare = lambda runtime: prepare(watcher.around(runtime))
         self._targets, self._spares = {}, []
+
+    def draw_graph(self, id: int | None = None) -> Image:
+        """A BGR picture of the And-Or graph that has been learned of a target, or of the oldest."""
+        target = self._target(next(iter(self._targets), 1) if id is None else id)
+        if (model := target.follower.part_model) is None:
+            raise InputError("the pacnet method learns no graph: use hybrid or aog")
+        return draw_graph(model)
 
     def _select(
         self, frame: Frame | Pixels, box: Iterable[float], timestamp: float | None

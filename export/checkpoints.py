@@ -49,7 +49,10 @@ def load_networks(folder: Path, preset: Preset, supervised: bool = False) -> Net
     )
 
 
-def save_weights(network: nn.Module, folder: Path, name: str) -> None:
+def save_weights(
+    network: nn.Module, folder: Path, name: str, dtype: torch.dtype = torch.float32
+) -> None:
     """A checkpoint without the optimiser's state: enough to export, or to start from."""
     folder.mkdir(parents=True, exist_ok=True)
-    torch.save({"weights": network.state_dict()}, checkpoint_path(folder, name))
+    weights = {key: value.to(dtype) for key, value in network.state_dict().items()}
+    torch.save({"weights": weights}, checkpoint_path(folder, name))

@@ -15,18 +15,23 @@ from torch.nn import functional as F
 from export.networks import expert as net
 from export.networks.agents import Actor, Policy, move
 from export.networks.layers import unit_length
+from export.networks.scout import CHANNELS as SCOUT_CHANNELS
+from export.networks.scout import SHRINK, Scout
 
 _BOX = (1, 4)
 _TEMPLATES = (1, 2 * net.TEMPLATE_TOKENS, net.CHANNELS)
 _CLASSIFIER = (1, net.RIDGE_WEIGHTS, 1)
 _MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
 
-_PRIOR_SIGMA_WINDOWS = 0.22
+_PRIOR_SIGMA_WINDOWS = 0.33
 _RESIZE_PENALTY = 0.15
 _SAME_OBJECT_IOU = 0.6
 _OTHER_OBJECT_IOU = 0.1
 _FIRST_FRAME_SHARE = 0.25
 _SOLVER_STEPS = 4
+_TILE_PX = (128, 192)
+_TYPICAL_SPREADS = 1.5 * SCOUT_CHANNELS
+_WHITENING_PENALTY = 1.0
 
 
 class Graph(nn.Module):
@@ -243,6 +248,49 @@ class MemoryGraph(Graph):
         start = classifier.view(-1, 1, net.RIDGE_WEIGHTS)
         weights = conjugate_gradient(gram, target, penalty, start, _SOLVER_STEPS)
         return unit_length(kept).flatten(1, 2), moments, weights.view(-1, net.RIDGE_WEIGHTS, 1)
+
+
+class ScoutMemoryGraph(Graph):
+    """The scout's tokens for a target in the middle of a small crop."""
+
+    outputs = ("next_scout_template",)
+
+    def __init__(self, scout: Scout) -> None:
+        super().__init__()
+        self.scout = scout
+        self.inputs = {"scout_view": (1, 3, *(net.CROP_PX // SHRINK,) * 2)}
+
+    def forward(self, crop: Tensor) -> tuple[Tensor, ...]:
+        features, _ = self.scout(*self.lowered(crop))
+        middle = slice(net.GRID // 2 - 1, net.GRID // 2 + 2)
+        return (features[:, :, middle, middle].flatten(2).transpose(1, 2),)
+
+
+class ScoutGraph(Graph):
+    """Scores every cell of a tile. What is common in it counts for less than what is rare."""
+
+    outputs = ("scout_map",)
+    neighbours: Tensor
+
+    def __init__(self, scout: Scout) -> None:
+        super().__init__()
+        self.scout = scout
+        self.inputs = {"scout_tile": (1, 3, *_TILE_PX), "scout_template": (1, 9, SCOUT_CHANNELS)}
+        weights = torch.diag(scout.token_weights.detach().flatten())
+        self.register_buffer("neighbours", weights.view(1, 9, 3, 3))
+
+    def forward(self, crop: Tensor, template: Tensor) -> tuple[Tensor, ...]:
+        features, objectness = self.scout(*self.lowered(crop))
+        cells = features.flatten(2)
+        mean = cells.mean(2, keepdim=True)
+        centred = cells - mean
+        # Features have unit length, so this scales a tile's typical variance to about 1.
+        spread = centred @ centred.transpose(1, 2) * (_TYPICAL_SPREADS / cells.shape[2])
+        wanted = template - mean.transpose(1, 2)
+        whitened = conjugate_gradient(spread, wanted, _WHITENING_PENALTY, wanted * 0.5, 2)
+        by_place = (whitened * (1 + _WHITENING_PENALTY)) @ centred
+        (by_place,) = self.lowered(by_place.unflatten(2, features.shape[2:]))
+        return ((F.conv2d(by_place, self.neighbours, padding=1).float() + objectness)[:, 0],)
 
 
 def conjugate_gradient(

@@ -60,6 +60,8 @@ def graphs_of(trained: Networks) -> dict[str, graphs.Graph]:
         "anchor": graphs.AnchorGraph(actor),
         "expert": graphs.ExpertGraph(expert),
         "memory": graphs.MemoryGraph(),
+        "scout_memory": graphs.ScoutMemoryGraph(expert.scout),
+        "scout": graphs.ScoutGraph(expert.scout),
     }
 
 
@@ -121,10 +123,14 @@ def main(arguments: list[str] | None = None) -> None:
     )
     options = parser.parse_args(arguments)
     trained = load_networks(options.weights, PRESETS[options.preset], options.supervised)
+    if options.ship:
+        trained.expert.half().float()  # it is stored so, and must export again to the same files
     export_models(trained, options.output or models.PACKAGED_MODELS)
     if options.ship:
         for name, network in trained._asdict().items():
-            save_weights(network, SHIPPED_WEIGHTS, name)
+            save_weights(
+                network, SHIPPED_WEIGHTS, name, torch.half if name == "expert" else torch.float
+            )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,13 @@
 """Algorithm 1, with scripted agents."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from edge_tracker import Action, Box, Finding, Frame
+from edge_tracker import Action, Box, Finding, Frame, sample_bgr
 from edge_tracker.agents import Step
-from edge_tracker.controller import Controller
+from edge_tracker.controller import Controller, Team
 from edge_tracker.effort import EFFORTS
 from edge_tracker.sweep import sweep
 
@@ -45,6 +47,11 @@ class ScriptedExpert:
         self.lessons.append(box)
 
 
+def start(actor, expert):
+    team = Team(actor, expert, EFFORTS["balanced"], lambda frame: partial(sample_bgr, frame), None)
+    return Controller(team, FRAME, START)
+
+
 @pytest.mark.parametrize(
     ("choices", "actions", "corner", "looks"),
     [
@@ -58,25 +65,19 @@ class ScriptedExpert:
 )
 def test_each_choice_of_the_policy(choices, actions, corner, looks):
     expert = ScriptedExpert()
-    result = Controller(
-        ScriptedActor(choices.split()), expert, EFFORTS["balanced"], FRAME, START
-    ).follow(FRAME, 1 / 30)
+    result = start(ScriptedActor(choices.split()), expert).follow(FRAME, 1 / 30)
     assert result.actions == tuple(actions.split())
     assert result.box == (*corner, 40, 40)
     assert len(expert.looked_at) == 1 + looks  # one is on the first frame
 
 
 def test_the_experts_correction_is_not_taken_for_motion():
-    controller = Controller(
-        ScriptedActor(["update", "stop"]), ScriptedExpert(), EFFORTS["balanced"], FRAME, START
-    )
+    controller = start(ScriptedActor(["update", "stop"]), ScriptedExpert())
     assert [controller.follow(FRAME, 1 / 30).box.y for _ in range(2)] == [103, 103]
 
 
 def test_the_expert_checks_on_an_actor_that_always_stops():
-    controller = Controller(
-        ScriptedActor(["stop"] * 40), ScriptedExpert(), EFFORTS["balanced"], FRAME, START
-    )
+    controller = start(ScriptedActor(["stop"] * 40), ScriptedExpert())
     used = "".join("E" if controller.follow(FRAME, 1 / 30).used_expert else "." for _ in range(40))
     assert "." * 12 not in used
     assert "EE" not in used
@@ -84,28 +85,26 @@ def test_the_expert_checks_on_an_actor_that_always_stops():
 
 @pytest.mark.parametrize(
     ("score", "state", "lessons"),
-    [(0.9, "tracking", 1), (0.48, "tracking", 0), (0.1, "coasting", 0)],
+    [(0.9, "tracking", 1), (0.33, "tracking", 0), (0.1, "coasting", 0)],
 )
 def test_only_a_sure_sighting_is_learned_from(score, state, lessons):
     expert = ScriptedExpert(score)
-    result = Controller(
-        ScriptedActor(["update"]), expert, EFFORTS["balanced"], FRAME, START
-    ).follow(FRAME, 1 / 30)
-    assert (result.state, result.confidence, len(expert.lessons)) == (state, score, lessons)
+    result = start(ScriptedActor(["update"]), expert).follow(FRAME, 1 / 30)
+    assert (result.state, len(expert.lessons)) == (state, lessons)
 
 
 @pytest.mark.parametrize(("choice", "state"), [("update", "tracking"), ("reinit", "coasting")])
 def test_something_unlike_the_target_is_only_kept_if_the_actor_followed_it(choice, state):
     expert = ScriptedExpert()
-    controller = Controller(ScriptedActor([choice]), expert, EFFORTS["balanced"], FRAME, START)
-    expert.likeness = 0.3
+    controller = start(ScriptedActor([choice]), expert)
+    expert.score, expert.likeness = 0.38, 0.3
     assert (controller.follow(FRAME, 1 / 30).state, expert.lessons) == (state, [])
 
 
-@pytest.mark.parametrize(("score", "state"), [(0.65, "lost"), (0.85, "tracking")])
-def test_a_lost_target_is_only_regained_near_its_usual_score(score, state):
+@pytest.mark.parametrize(("score", "state"), [(0.4, "lost"), (0.85, "tracking")])
+def test_a_lost_target_is_only_regained_on_a_good_score(score, state):
     expert = ScriptedExpert(0.9)
-    controller = Controller(ScriptedActor(["reinit"]), expert, EFFORTS["balanced"], FRAME, START)
+    controller = start(ScriptedActor(["reinit"]), expert)
     expert.score = 0.0
     assert controller.follow(FRAME, 3.0).state == "lost"
     expert.score = score
@@ -114,9 +113,7 @@ def test_a_lost_target_is_only_regained_near_its_usual_score(score, state):
 
 def test_a_hidden_target_coasts_the_way_it_was_going():
     expert = ScriptedExpert()
-    controller = Controller(
-        ScriptedActor(["stop", "stop", "reinit"]), expert, EFFORTS["balanced"], FRAME, START
-    )
+    controller = start(ScriptedActor(["stop", "stop", "reinit"]), expert)
     seen = [controller.follow(FRAME, 1 / 30) for _ in range(2)]
     expert.score = 0.0
     hidden = [controller.follow(FRAME, 1 / 30) for _ in range(5)]
@@ -125,10 +122,10 @@ def test_a_hidden_target_coasts_the_way_it_was_going():
 
 
 @pytest.mark.parametrize("start", [START, Box(-20, 460, 40, 40), Box(620, -20, 40, 40)])
-def test_the_sweep_covers_the_whole_frame_nearest_first_and_repeats(start):
-    places = sweep(start, 70, 640, 480)
+def test_the_sweep_covers_the_whole_frame_nearest_first(start):
+    places = sweep(start, (70, 70), Box(0, 0, 640, 480))
     assert next(places) == start
-    centres = np.array([start.centre, *(box.centre for box in iter(places.__next__, start))])
+    centres = np.array([start.centre, *(box.centre for box in places)])
     points = np.mgrid[0:641:16, 0:481:16].reshape(2, -1).T
     assert np.abs(points[:, None] - centres).max(2).min(1).max() <= 35
     assert (np.diff(np.abs(centres - start.centre).max(1)) >= 0).all()

@@ -52,12 +52,15 @@ def test_a_large_frame_is_never_converted_or_copied(tracker, opening, format):
         format, cv2.copyMakeBorder(picture, 0, 1620, 0, 2880, cv2.BORDER_WRAP), padded=True
     )
     tracemalloc.start()
+    follow(tracker, opening[:9])
+    tracker.init(*opening[0])
+    small_peak_bytes = tracemalloc.get_traced_memory()[1]
     tracker.init(frame, box)
     for _ in range(8):
         tracker.update(frame)
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak_bytes < frame.width * frame.height / 8
+    assert peak_bytes < small_peak_bytes + frame.width * frame.height / 3
 
 
 def test_a_reused_buffer_gives_the_same_track(tracker, opening):

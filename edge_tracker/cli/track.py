@@ -12,7 +12,7 @@ from edge_tracker import __version__
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.config import parse_with_config
 from edge_tracker.cli.links import Links, add_link_options, check_link_options
-from edge_tracker.cli.outputs import Outputs
+from edge_tracker.cli.outputs import Outputs, check_destinations
 from edge_tracker.cli.session import StopRequest, follow
 from edge_tracker.video.opening import check_source, open_source
 from edge_tracker.video.reconnect import Reconnecting
@@ -71,6 +71,12 @@ def make_parser() -> opt.Parser:
     output.add_argument(
         "--record", type=Path, metavar="FILE", help="write an annotated .mp4, .mkv, .mov or .avi"
     )
+    output.add_argument(
+        "--draw-graph",
+        type=Path,
+        metavar="FILE.png",
+        help="at the end, draw the And-Or graph that was learned of the oldest target",
+    )
     add_link_options(parser)
     opt.add_tracker_options(parser)
     return parser
@@ -95,10 +101,14 @@ def run(arguments: list[str]) -> int:
     if not options.source:
         parser.error("give a source, with --camera or --input")
     check_link_options(parser, options)
+    graph = options.draw_graph
+    if graph and (options.method == "pacnet" or graph.suffix.lower() != ".png"):
+        parser.error("--draw-graph needs a name that ends in .png, and --method hybrid or aog")
     # Decoding and each encoder have a thread. OpenCV's own would only compete with the tracker.
     cv2.setNumThreads(1)
     with _take_stdout() as stdout, Links() as links:
         inputs = _files_read(options.source)
+        check_destinations([graph] if graph else [], inputs)
         outputs = Outputs(stdout, options.output, options.record, inputs, len(options.box))
         mode, stop = Mode(options.size, options.fps, options.format), StopRequest()
         check_source(options.source, mode)
@@ -110,4 +120,6 @@ def run(arguments: list[str]) -> int:
         )
         links.open(options)
         follow(source, options.box, tracker, outputs, stop, links)
+        if graph and tracker.ids:
+            graph.write_bytes(cv2.imencode(".png", tracker.draw_graph())[1].tobytes())
     return stop.exit_status

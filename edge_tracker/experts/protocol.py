@@ -2,6 +2,9 @@
 
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
 
@@ -10,6 +13,8 @@ class Finding(NamedTuple):
     box: Box
     score: float  # 0 to 1: the IoU with the target that the expert expects of the box
     likeness: float = 1.0  # to this very object, and not just its kind, on any positive scale
+    descriptor: NDArray[np.float32] | None = None  # of unit length; alike objects have alike ones
+    rival: "Finding | None" = None  # the best other object in the same look
 
 
 @runtime_checkable

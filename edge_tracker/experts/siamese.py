@@ -6,6 +6,7 @@ from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Copy, Crop, Infer, Program, Runtime
 
 NETWORKS = ("expert", "memory")
+TARGET_PX = 48  # the side of a square target in the crop
 
 # The first frame is also seen off centre, in window sides, to learn more of the surroundings.
 _FIRST_VIEWS = ((0.0, 0.0), (0.24, 0.23), (-0.25, -0.24), (0.23, -0.25), (-0.24, 0.25))
@@ -15,38 +16,49 @@ _TRUST_IN_PLACE = 0.5  # the share of its rank that a distant candidate loses
 # Slow: a quick memory learns the tracker's own mistakes.
 _TEMPLATE_RATE_PER_FRAME = 0.025
 _CLASSIFIER_RATE_PER_FRAME = 0.01
+# Where the network boxes the first frame otherwise than the user did, this share of the difference
+# is made up in every later box.
+_USERS_WAY_SHARE = 0.7
+_LEAST_AGREEMENT_IOU = 0.5
+_UNIT = Box(0, 0, 1, 1)
 
 
 class SiameseExpert:
     def __init__(self, runtime: Runtime) -> None:
         self._tensors = runtime.host
+        self._window_share = self._tensors["search_crop"].shape[-1] / (4 * TARGET_PX)
+        self._users_way = _UNIT  # the box to report, within the network's
         look = (Crop("window", "search_crop"), Infer("expert"))
         keep = [Copy(f"next_{name}", name) for name in _MEMORY[:-1]]
-        self._look = runtime.prepare(Program(look, ("window", "prior"), ("finding",)))
+        findings = ("finding", "rival", "descriptor")
+        self._look = runtime.prepare(Program(look, ("window", "prior"), findings))
         self._learn = runtime.prepare(Program((Infer("memory"), *keep), ("lesson",)))
         self._keep_as_first = runtime.prepare(Program((Copy("moments", "first_moments"),)))
         self._send_memory = runtime.prepare(Program((), _MEMORY))
 
     def select(self, frame: Frame, box: Box) -> None:
+        self._users_way = _UNIT
         for name in _MEMORY:
             self._tensors[name].fill(0)
         self._send_memory(frame, box)
-        side = search_window(box).w
+        side = search_window(box).w * self._window_share
         for count, (right, down) in enumerate(_FIRST_VIEWS, 1):
-            self.look(frame, box._replace(x=box.x + right * side, y=box.y + down * side), 1.0)
+            self.look(frame, box.shifted(right * side, down * side), 1.0)
             self._teach(frame, box, 1 / count, 1 / count, 1 / count)
         self._keep_as_first(frame, box)
         # Each lesson takes only a few solver steps, and the first ones start far off.
         for _ in range(_SETTLING_ROUNDS):
             self._teach(frame, box, 0, 0, 0)
+        if (own := self.look(frame, box, 1.0).box).overlap(box) > _LEAST_AGREEMENT_IOU:
+            self._users_way = _UNIT.towards(box.carried(own, _UNIT), _USERS_WAY_SHARE)
 
     def look(self, frame: Frame, expected: Box, zoom_out: float) -> Finding:
-        window = search_window(expected).grown(zoom_out)
+        window = search_window(expected).grown(self._window_share * zoom_out)
         self._tensors["window"][0] = window.centre_and_size
         self._tensors["prior"][0] = (*expected.centre_and_size, _TRUST_IN_PLACE * (zoom_out == 1))
         self._look(frame, window)
-        *box, score, likeness = self._tensors["finding"][0].tolist()
-        return Finding(Box.around(*box), score, likeness)
+        descriptor = self._tensors["descriptor"][0].copy()
+        return self._read("finding")._replace(descriptor=descriptor, rival=self._read("rival"))
 
     def learn(self, frame: Frame, box: Box, frames: int) -> None:
         rates = (
@@ -54,6 +66,10 @@ class SiameseExpert:
             for rate in (_TEMPLATE_RATE_PER_FRAME, _CLASSIFIER_RATE_PER_FRAME)
         )
         self._teach(frame, box, 0, *rates)
+
+    def _read(self, tensor: str) -> Finding:
+        *box, score, likeness = self._tensors[tensor][0].tolist()
+        return Finding(self._users_way.carried(_UNIT, Box.around(*box)), score, likeness)
 
     def _teach(self, frame: Frame, box: Box, *rates: float) -> None:
         self._tensors["lesson"][0] = (*box.centre_and_size, *rates)

@@ -41,9 +41,10 @@ def draw_results(
     """`scale` is the picture's size over the tracked frame's."""
     text_scale = max(0.4, len(picture) / 1000)
     thickness, margin = max(1, round(text_scale * 2.5)), round(12 * text_scale)
+    line_px = max(2, thickness)  # 4:2:0 video takes the colour out of a thinner line
     for (x, y, w, h), colour, is_part in outlines(results):
         corners = [(round(a * scale), round(b * scale)) for a, b in ((x, y), (x + w, y + h))]
-        cv2.rectangle(picture, corners[0], corners[1], colour, 1 if is_part else thickness)
+        cv2.rectangle(picture, corners[0], corners[1], colour, 1 if is_part else line_px)
 
     def write(text: str, left: int, baseline: int, colour: Colour) -> None:
         cv2.putText(

@@ -15,8 +15,9 @@ from torch.nn import functional as F
 
 from export.networks.backbone import COARSE_CHANNELS, FINE_CHANNELS, Backbone
 from export.networks.layers import Conv, separable_block, unit_length
+from export.networks.scout import Scout
 
-CROP_PX = 160
+CROP_PX = 128
 GRID = CROP_PX // 16
 CHANNELS = 64
 TEMPLATE_GRID = 5
@@ -24,7 +25,7 @@ TEMPLATE_TOKENS = TEMPLATE_GRID**2
 RIDGE_CHANNELS = 32
 RIDGE_WEIGHTS = 9 * RIDGE_CHANNELS
 RIDGE_PENALTY = 0.05
-USUAL_SIZE = 0.25  # of a square target, in window sides
+USUAL_SIZE = 0.375  # of a square target, in window sides
 
 _LABEL_SIGMA_CELLS = 0.65
 _HEAD_CHANNELS = 80
@@ -36,6 +37,7 @@ class Features(NamedTuple):
     appearance: Tensor
     keys: Tensor  # what templates are made of and matched with
     ridge: Tensor  # what the classifier sees
+    detail: Tensor  # as maps: finer features, which go straight to the head to place edges
 
 
 def _as_cells(maps: Tensor) -> Tensor:
@@ -81,12 +83,6 @@ def ridge_samples(ridge: Tensor) -> Tensor:
     return torch.cat(shifted, 3).flatten(1, 2)
 
 
-def ridge_scores(ridge: Tensor, classifier: Tensor) -> Tensor:
-    """`ridge_samples(ridge) @ classifier` for one window, without building the samples."""
-    filters = classifier.view(1, 3, 3, RIDGE_CHANNELS).permute(0, 3, 1, 2) / 3
-    return F.conv2d(_as_maps(ridge), filters, padding=1)
-
-
 def ridge_labels(boxes: Tensor) -> Tensor:
     """What the classifier should answer at each cell: batch, cells, 1."""
     across, down = cell_offsets(boxes)
@@ -97,8 +93,10 @@ class Expert(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.backbone = Backbone()
+        self.scout = Scout()  # it shares no layer, but learns from the same crops
         self.from_fine = Conv(FINE_CHANNELS, CHANNELS, 2, 2, relu=False, gain=0.5)
         self.from_coarse = Conv(COARSE_CHANNELS, CHANNELS, relu=False, gain=0.3)
+        self.to_detail = Conv(FINE_CHANNELS, _HEAD_CHANNELS, 2, 2, relu=False, gain=0.05)
         self.to_keys = Conv(CHANNELS, CHANNELS, relu=False)
         self.to_ridge = Conv(CHANNELS, RIDGE_CHANNELS, relu=False)
         self.token_places = nn.Parameter(torch.randn(2 * TEMPLATE_TOKENS, CHANNELS) * 0.05)
@@ -116,7 +114,8 @@ class Expert(nn.Module):
         fine, coarse = self.backbone(crops)
         appearance = self.from_fine(fine) + self.from_coarse(coarse)
         keys, ridge = _as_cells(self.to_keys(appearance)), _as_cells(self.to_ridge(appearance))
-        return Features(_as_cells(appearance), unit_length(keys), unit_length(ridge))
+        detail = self.to_detail(fine)
+        return Features(_as_cells(appearance), unit_length(keys), unit_length(ridge), detail)
 
     def locate(self, features: Features, templates: Tensor, ridge_scores: Tensor) -> Tensor:
         """Raw predictions (batch, 5, GRID, GRID) from the first and recent templates, joined."""
@@ -128,7 +127,7 @@ class Expert(nn.Module):
         fused = self.fuse(_as_maps(evidence)) + self.fuse_ridge(
             ridge_scores.view(-1, 1, GRID, GRID)
         )
-        return self.predict(self.head(fused))
+        return self.predict(self.head(fused + features.detail))
 
 
 def decode(raw: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from export.data.expert_groups import VIEWS
 from export.networks import expert as net
 from export.training.overlap import iou_and_giou
+from export.training.scout import scout_loss
 
 # For each searched view: the views that give its first and its recent template.
 _FIRST = [1, 0, 0, 0]
@@ -42,7 +43,7 @@ def _ridge_scores(ridge: Tensor, boxes: Tensor, drifted: Tensor) -> Tensor:
 
 
 def _predict(expert: net.Expert, crops: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
-    features = expert.embed(crops.permute(0, 3, 1, 2).bfloat16().sub_(127.5).div_(127.5))
+    features = expert.embed(crops)
     # Often far off: a head that trusts the recent view would confirm its own mistakes.
     drifted = _jitter(boxes, 0.05 + 0.35 * torch.rand_like(boxes[:, :1]) ** 3)
     first = net.read_template(features.keys, _jitter(boxes, 0.02)).unflatten(0, (-1, VIEWS))[
@@ -62,6 +63,7 @@ def expert_losses(
 ) -> dict[str, Tensor]:
     """Takes a batch of `draw_group`'s groups."""
     crops, boxes, shown = crops.flatten(0, 1), boxes.flatten(0, 1).float(), shown.view(-1, 1)
+    crops = crops.permute(0, 3, 1, 2).bfloat16().sub_(127.5).div_(127.5)
     with torch.autocast(crops.device.type, torch.bfloat16):
         raw, ridge_scores = _predict(expert, crops, boxes)
 
@@ -80,17 +82,22 @@ def expert_losses(
     # Tracking takes the best cell, so also train the ranking itself.
     misranked = logits.logsumexp(1, True) - logits.masked_fill(~near, -1e4).logsumexp(1, True)
     ranking = (misranked * shown).sum() / shown.sum()
+    # An absence is only admitted if even the best cell is low.
+    absence = (F.softplus(logits.amax(1, keepdim=True)) * ~shown).sum() / len(shown)
     weights = closeness * near
     box = ((1 - giou) * weights).sum() / weights.sum()
     residuals = ridge_scores.flatten(1) - closeness
     ridge = torch.where(closeness > 0.05, residuals, residuals.relu()).square().sum(1).mean()
     best_iou = (iou.gather(1, logits.argmax(1, keepdim=True)) * shown).sum() / shown.sum()
-    loss = quality + 0.3 * ranking + 3 * box + 0.5 * ridge
+    scout = scout_loss(expert.scout, crops, boxes, shown)
+    loss = 0.3 * scout + quality + 0.3 * ranking + 0.5 * absence + 3 * box + 0.5 * ridge
     return {
         "loss": loss,
         "quality": quality,
         "ranking": ranking,
+        "absence": absence,
         "box": box,
         "ridge": ridge,
+        "scout": scout,
         "iou": best_iou,
     }

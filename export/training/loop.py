@@ -24,7 +24,7 @@ _MOST_WARM_UP_STEPS = 150
 _DECAY_SHARE = 0.6
 _SAVES = 10
 _MOST_STEPS_UNSAVED = 500
-_BACKBONE_RATE_SHARE = 0.3
+_RATE_SHARES = {"backbone": 0.3, "scout": 3.0}  # one is pretrained, and the other tiny
 
 
 class Recipe(NamedTuple):
@@ -59,7 +59,7 @@ def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimize
     others: list[dict[str, Any]] = []
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            rate = recipe.rate * (_BACKBONE_RATE_SHARE if name.startswith("backbone") else 1.0)
+            rate = recipe.rate * _RATE_SHARES.get(name.partition(".")[0], 1.0)
             for_muon = recipe.muon and parameter in dense and min(parameter.shape) >= 16
             (matrices if for_muon else others).append({"params": [parameter], "peak_lr": rate})
     adam = torch.optim.Adam(others, betas=(0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)

@@ -10,7 +10,7 @@ from export.checkpoints import SHIPPED_WEIGHTS, load_networks
 from export.data.clips import draw_clip
 from export.data.expert_groups import draw_group
 from export.data.library import Library
-from export.graphs import conjugate_gradient
+from export.graphs import ExpertGraph, conjugate_gradient
 from export.networks import expert
 from export.networks.compact import CompactActor, CompactPolicy
 from export.presets import PRESETS
@@ -75,11 +75,11 @@ def test_the_experts_examples_have_the_object_in_their_boxes(library, shipped):
 def test_the_classifier_is_the_same_as_a_convolution_and_as_a_product():
     torch.manual_seed(0)
     ridge, weights = (
-        torch.randn(1, 100, expert.RIDGE_CHANNELS),
+        torch.randn(1, expert.GRID**2, expert.RIDGE_CHANNELS),
         torch.randn(1, expert.RIDGE_WEIGHTS, 1),
     )
     torch.testing.assert_close(
-        expert.ridge_scores(ridge, weights).flatten(),
+        ExpertGraph(expert.Expert()).ridge_scores(ridge, weights).flatten(),
         (expert.ridge_samples(ridge) @ weights).flatten(),
     )
 

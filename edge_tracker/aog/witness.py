@@ -1,0 +1,85 @@
+"""The And-Or graph's work in `method="hybrid"`: a second opinion, and the whole-frame search."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from edge_tracker.aog.candidates import Candidate
+from edge_tracker.aog.part_model import Capacity, PartModel
+from edge_tracker.geometry import Box, View
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.scout import Proposal, Scout
+
+CAPACITY = Capacity(bins_per_cell=2, positives=28, negatives=56, first_windows=3)
+
+_PARSED_PROPOSALS = 5
+_PARSED_NEIGHBOURS = 3
+_GRAPH_WEIGHT = 8.0  # against the scout's score, in ranking proposals
+_LOOKALIKE_SHORTFALL = 8.0  # from the target's own rank
+_SAME_OBJECT_IOU = 0.1
+_CHANGES_FOR_A_LESSON = 16
+
+
+class Opinion(NamedTuple):
+    box: Box
+    support: float  # the best parse's score, as a share of what the target usually gets
+    colour_match: float
+    parts: tuple[Box, ...]
+
+    @property
+    def seen_share(self) -> float:
+        return sum(part.w * part.h for part in self.parts) / (self.box.w * self.box.h)
+
+
+class Witness:
+    def __init__(self, scout: Scout, frame: Frame, view: View, box: Box) -> None:
+        self.model = PartModel(view, box, Box(0, 0, frame.width, frame.height), CAPACITY)
+        self.scout = scout
+        scout.select(frame, box)
+        self._shown = box, self.examine(view, box).parts
+
+    def examine(self, view: View, box: Box) -> Opinion:
+        model, (best,) = self.model, self.model.best_at(view, [box], 1)
+        return Opinion(
+            box, best.score / model.usual_score, model.colour_match(best), model.parts(best)
+        )
+
+    def show(self, opinion: Opinion) -> None:
+        """The opinion was of the target, so its parts are the ones to report."""
+        self._shown = opinion.box, opinion.parts
+
+    def parts_of(self, box: Box) -> tuple[Box, ...]:
+        """The last parse's parts, moved with the box since."""
+        parsed, parts = self._shown
+        return tuple(part.carried(parsed, box) for part in parts)
+
+    def learn(self, frame: Frame, view: View, box: Box, elapsed_s: float) -> None:
+        """The target is surely at `box`, this long after the last lesson."""
+        (own,) = self.model.best_at(view, [box], 0)
+        self.model.note_usual(own, elapsed_s)
+        self.model.examples.label(own, own.example, True)
+        self._shown = box, self.model.parts(own)
+        self.scout.learn(frame, box)
+
+    def survey(self, frame: Frame, view: View, box: Box) -> list[Box]:
+        """Learn what is around the target as negatives. Returns those that could pass for it."""
+        found = self.scout.propose(frame, box, self.scout.tile_around(box), _PARSED_NEIGHBOURS + 1)
+        own = [p.score for p in found if p.box.overlap(box) > _SAME_OBJECT_IOU]
+        others = [p for p in found if p.box.overlap(box) <= _SAME_OBJECT_IOU]
+        ranked = self._ranked(view, others)
+        self.model.teach_negatives((candidate for _, candidate in ranked), box)
+        usual = max(own, default=0.0) + _GRAPH_WEIGHT * self.model.usual_score
+        return [candidate.box for rank, candidate in ranked if rank > usual - _LOOKALIKE_SHORTFALL]
+
+    def rank(self, view: View, proposals: Iterable[Proposal]) -> list[Box]:
+        """The likeliest of the proposals, best first."""
+        best = sorted(proposals, reverse=True)[:_PARSED_PROPOSALS]
+        return [candidate.box for _, candidate in self._ranked(view, best)]
+
+    def study(self, is_urgent: bool) -> None:
+        """Take one short step of learning, if there is enough to learn."""
+        self.model.study(1, 1 if is_urgent else _CHANGES_FOR_A_LESSON)
+
+    def _ranked(self, view: View, proposals: list[Proposal]) -> list[tuple[float, Candidate]]:
+        parsed = self.model.best_at(view, [p.box for p in proposals], 1) if proposals else []
+        ranks = (p.score + _GRAPH_WEIGHT * c.score for p, c in zip(proposals, parsed, strict=True))
+        return sorted(zip(ranks, parsed, strict=True), key=lambda pair: -pair[0])

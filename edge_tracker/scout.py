@@ -1,0 +1,91 @@
+"""A very small network that proposes places for the target, in a tile of the frame at a time."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edge_tracker.geometry import Box, search_side
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.runtime.program import Crop, Infer, Program, Runtime
+
+NETWORKS = ("scout", "scout_memory")
+
+_TARGET_PX = 12  # the side of a square target, as the network sees it
+_FINEST_STEP_PX = 0.8  # enlarging a frame any further would cost much and show nothing new
+_LEAST_RATE = 0.15
+_NEIGHBOURS = np.ones((5, 5), np.uint8)
+_MOST_TAPS = 4
+
+
+class Proposal(NamedTuple):
+    score: float
+    box: Box
+
+
+def _step_px(box: Box) -> float:
+    """Frame pixels for each of the network's."""
+    return max(search_side(box.w, box.h) / 4 / _TARGET_PX, _FINEST_STEP_PX)
+
+
+class Scout:
+    def __init__(self, runtime: Runtime) -> None:
+        self._tensors = runtime.host
+        # The actor sends its box with every step, so that tensor is free in between.
+        see = Crop("box", "scout_view", most_taps=_MOST_TAPS), Infer("scout_memory")
+        look = Crop("box", "scout_tile"), Infer("scout")
+        self._see = runtime.prepare(Program(see, ("box",), ("next_scout_template",)))
+        self._look = runtime.prepare(Program(look, ("box", "scout_template"), ("scout_map",)))
+        self._lessons = 0
+
+    def select(self, frame: Frame, box: Box) -> None:
+        self._lessons = 0
+        self._tensors["scout_template"].fill(0)
+        self.learn(frame, box)
+
+    def learn(self, frame: Frame, box: Box) -> None:
+        self._see(frame, self._aim(self._window("scout_view", box)))
+        self._lessons += 1
+        template, seen = self._tensors["scout_template"], self._tensors["next_scout_template"]
+        template += max(1 / self._lessons, _LEAST_RATE) * (seen - template)
+
+    def tile_around(self, box: Box) -> Box:
+        return self._window("scout_tile", box)
+
+    def tiles(self, box: Box, picture: Box) -> Iterator[Box]:
+        """Those that cover the picture, for a target of the box's size, nearest first."""
+        tile, overlap_px = self.tile_around(box), _TARGET_PX * _step_px(box)
+        starts = []
+        for side, extent in zip(tile[2:], picture[2:], strict=True):
+            count = math.ceil((extent - side) / (side - overlap_px)) + 1
+            starts.append(
+                np.linspace(0, extent - side, count).tolist()
+                if count > 1
+                else [(extent - side) / 2]
+            )
+        corners = itertools.product(*starts)
+        yield from sorted((Box(x, y, tile.w, tile.h) for x, y in corners), key=box.distance_to)
+
+    def propose(self, frame: Frame, box: Box, tile: Box, most: int) -> list[Proposal]:
+        """The best places in the tile, as boxes of this box's size."""
+        self._look(frame, self._aim(tile))
+        scores = self._tensors["scout_map"][0]
+        rows, columns = np.nonzero(scores >= cv2.dilate(scores, _NEIGHBOURS))
+        cell_px = tile.w / scores.shape[1]
+        # A cell looks at the first of its four pixels.
+        xs, ys = tile.x + (columns + 1 / 8) * cell_px, tile.y + (rows + 1 / 8) * cell_px
+        in_frame = (xs > 0) & (xs < frame.width) & (ys > 0) & (ys < frame.height)
+        found = np.stack([scores[rows, columns], xs, ys], 1)[in_frame]
+        best = found[np.argsort(-found[:, 0], kind="stable")[:most]]
+        return [Proposal(score, Box.around(x, y, box.w, box.h)) for score, x, y in best.tolist()]
+
+    def _window(self, crop: str, box: Box) -> Box:
+        (height_px, width_px), step_px = self._tensors[crop].shape[2:], _step_px(box)
+        return Box.around(*box.centre, width_px * step_px, height_px * step_px)
+
+    def _aim(self, window: Box) -> Box:
+        self._tensors["box"][0] = window.centre_and_size
+        return window

@@ -1,0 +1,123 @@
+"""Where the expert looks: closely, widely, and all over the frame for a missing target."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from edge_tracker.aog.witness import Witness
+from edge_tracker.experts.protocol import Expert, Finding
+from edge_tracker.geometry import Box, View, search_side
+from edge_tracker.judge import SCORE_OF_A_TRACE
+from edge_tracker.lookalikes import Lookalikes
+from edge_tracker.result import State
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.scout import Scout
+from edge_tracker.sweep import sweep
+from edge_tracker.track import Track
+
+_WIDE_ZOOM = 1.6
+_OFF_CENTRE_SIDES = 0.2
+_OFF_AREA = 1.6
+_SCORE_FOR_A_SECOND_LOOK = 0.35
+_SWEEP_SPACING_SIDES = 0.75
+
+_WHOLE_FRAME_AFTER_S = 0.25
+_SCALES = (1.0, 1.5, 1.0, 0.65)  # of the last size, for each round of the frame
+_PROPOSALS_PER_TILE = 4
+_NOT_AGAIN_WITHIN_S = 0.8
+_SAME_PLACE_IOU = 0.2
+# The budget is counted in work and not by the clock, so that a file always gives the same result.
+_TILES_PER_SECOND = 70.0
+_MOST_TILES_PER_FRAME = 6
+_LEAST_TILES_PER_FRAME = 4
+_FRAMES_PER_SWEEP_TURN = 5
+
+
+def is_off_centre(box: Box, expected: Box) -> bool:
+    return box.distance_to(expected) > _OFF_CENTRE_SIDES * search_side(expected.w, expected.h)
+
+
+class Search:
+    def __init__(
+        self, expert: Expert, track: Track, witness: Witness | None, lookalikes: Lookalikes
+    ) -> None:
+        self._expert, self._track = expert, track
+        self._witness, self._lookalikes = witness, lookalikes
+        self.restart()
+
+    def restart(self) -> None:
+        self._places = self._sweep()
+        self._tiles = self._tiling(self._witness.scout) if self._witness else iter(())
+        self._tiles_due, self._frames_since_sweep = 0.0, 0
+        self._is_lookalikes_turn = itertools.cycle((False, True))
+        self._tried: list[tuple[Box, float]] = []
+
+    def closely(self, frame: Frame, place: Box) -> Finding:
+        """Near a window's edge, or at another size, an object is only seen well a second time."""
+        found = self._expert.look(frame, place, 1.0)
+        growth = found.box.w * found.box.h / (place.w * place.h)
+        is_off = is_off_centre(found.box, place) or not 1 / _OFF_AREA < growth < _OFF_AREA
+        if is_off and found.score > _SCORE_FOR_A_SECOND_LOOK:
+            return self._expert.look(frame, found.box, 1.0)
+        return found
+
+    def widely(self, frame: Frame, place: Box, rejected: Finding | None) -> Finding | None:
+        """A wide look, and a close one at anything new in it."""
+        glimpse = self._expert.look(frame, place, _WIDE_ZOOM)
+        apart_px = glimpse.box.distance_to(rejected.box) if rejected else math.inf
+        if glimpse.score <= SCORE_OF_A_TRACE or apart_px < math.sqrt(place.w * place.h) / 2:
+            return None
+        return self.closely(frame, place.centred_on(glimpse.box))
+
+    def elsewhere(
+        self, frame: Frame, view: View, rejected: Finding | None, elapsed_s: float
+    ) -> Finding | None:
+        """One frame's share of the search. The kinds of work take turns, to bound its time."""
+        track, witness = self._track, self._witness
+        if witness and not 0 < track.unseen_s <= _WHOLE_FRAME_AFTER_S:
+            due = self._tiles_due + _TILES_PER_SECOND * elapsed_s
+            self._tiles_due = min(due, _MOST_TILES_PER_FRAME)
+            self._frames_since_sweep += 1
+            if due >= _LEAST_TILES_PER_FRAME and self._frames_since_sweep <= _FRAMES_PER_SWEEP_TURN:
+                tiles, self._tiles_due = divmod(self._tiles_due, 1)
+                return self._at_best_proposal(frame, view, witness, int(tiles))
+        self._frames_since_sweep = 0
+        if witness:
+            witness.study(is_urgent=True)
+        if next(self._is_lookalikes_turn) and (places := self._lookalikes.places(track.time_s)):
+            return self._expert.look(frame, places[0], 1.0)
+        return self.widely(frame, next(self._places), rejected)
+
+    def _at_best_proposal(
+        self, frame: Frame, view: View, witness: Witness, tiles: int
+    ) -> Finding | None:
+        time_s = self._track.time_s
+        self._tried = [(b, at_s) for b, at_s in self._tried if time_s - at_s < _NOT_AGAIN_WITHIN_S]
+        proposals = [
+            proposal
+            for box, tile in itertools.islice(self._tiles, tiles)
+            for proposal in witness.scout.propose(frame, box, tile, _PROPOSALS_PER_TILE)
+            if not any(proposal.box.overlap(tried) > _SAME_PLACE_IOU for tried, _ in self._tried)
+        ]
+        if not (places := witness.rank(view, proposals)):
+            return None
+        self._tried.append((places[0], time_s))
+        return self.closely(frame, places[0])
+
+    def _sweep(self) -> Iterator[Box]:
+        track = self._track
+        while True:
+            box = track.motion.box
+            spacing_px = search_side(box.w, box.h) * _SWEEP_SPACING_SIDES
+            rings = None if track.state is State.LOST else 1
+            yield from sweep(box, (spacing_px, spacing_px), track.picture, rings)
+
+    def _tiling(self, scout: Scout) -> Iterator[tuple[Box, Box]]:
+        """A size of target, and a tile. Other sizes only have a turn where a round is short."""
+        motion = self._track.motion
+        while True:
+            for scale in _SCALES:
+                box = motion.in_frame(motion.box.grown(scale))
+                tiles = list(scout.tiles(box, self._track.picture))
+                if scale >= 1 or len(tiles) <= _MOST_TILES_PER_FRAME * 2:
+                    yield from ((box, tile) for tile in tiles)

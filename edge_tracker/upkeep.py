@@ -1,0 +1,63 @@
+"""Keeps the And-Or graph up to date while tracking goes well, a little on each easy frame."""
+
+import math
+
+from edge_tracker.aog.witness import Witness
+from edge_tracker.experts.protocol import Expert, Finding
+from edge_tracker.geometry import Box, View
+from edge_tracker.judge import Judge
+from edge_tracker.runtime.frame import Frame
+from edge_tracker.track import Track
+
+_FRAMES_BETWEEN_EXAMPLES = 20
+_FIRST_FRAMES_BETWEEN_SURVEYS = 8
+_MOST_FRAMES_BETWEEN_SURVEYS = 60
+_MOST_LOOKS_PER_SURVEY = 2
+_PAST_BOXES = 0.3
+_RIVAL_SCORE = 0.5
+_LEAST_FRAMES_BETWEEN_RIVALS = 8
+_SAME_OBJECT_IOU = 0.1
+
+
+class Upkeep:
+    def __init__(self, witness: Witness, expert: Expert, judge: Judge, track: Track) -> None:
+        self._witness, self._expert, self._judge, self._track = witness, expert, judge, track
+        self._frames_to_example, self._example_s = _FRAMES_BETWEEN_EXAMPLES, 0.0
+        self._frames_to_rival = 0
+        self._frames_to_survey, self._survey_gap = 0, _FIRST_FRAMES_BETWEEN_SURVEYS
+
+    def after_sure_sighting(self, frame: Frame, view: View, found: Finding, frames: int) -> None:
+        """The expert has just found the target, after this many frames without it."""
+        track = self._track
+        self._frames_to_example -= frames
+        self._frames_to_survey -= frames
+        self._frames_to_rival -= frames
+        if self._frames_to_survey <= 0:
+            self._survey(frame, view)
+        elif self._frames_to_example <= 0:
+            self._witness.learn(frame, view, track.motion.box, track.time_s - self._example_s)
+            self._frames_to_example, self._example_s = _FRAMES_BETWEEN_EXAMPLES, track.time_s
+        elif self._frames_to_rival <= 0 and found.rival and found.rival.score > _RIVAL_SCORE:
+            self._frames_to_rival = _LEAST_FRAMES_BETWEEN_RIVALS
+            self._inspect(frame, found.rival.box)
+
+    def on_easy_frame(self) -> None:
+        self._witness.study(is_urgent=False)
+
+    def _survey(self, frame: Frame, view: View) -> None:
+        self._frames_to_survey = self._survey_gap
+        self._survey_gap = min(2 * self._survey_gap, _MOST_FRAMES_BETWEEN_SURVEYS)
+        places = self._witness.survey(frame, view, self._track.motion.box)
+        for place in places[:_MOST_LOOKS_PER_SURVEY]:
+            self._inspect(frame, place)
+
+    def _inspect(self, frame: Frame, place: Box) -> None:
+        target = self._track.motion.box
+        # Aimed a little past it, for the expert not to prefer the target when the two are close.
+        share = _PAST_BOXES * math.sqrt(target.w * target.h) / max(target.distance_to(place), 1)
+        past_px = (
+            share * (far - near) for far, near in zip(place.centre, target.centre, strict=True)
+        )
+        found = self._expert.look(frame, target.centred_on(place).shifted(*past_px), 1.0)
+        if found.box.overlap(target) < _SAME_OBJECT_IOU:
+            self._judge.note_other(found)
