@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import cv2
-from matplotlib.figure import Figure
 
 from benchmarks.rule import CorrelationRule, certain
 from edge_tracker import Action, Box, Frame, Tracker
@@ -17,9 +16,8 @@ from edge_tracker.cli import options as opt
 from edge_tracker.cli.evaluate import add_protocol_options
 from edge_tracker.controller import Controller
 from edge_tracker.effort import EFFORTS, Effort
-from edge_tracker.evaluation import metrics
 from edge_tracker.evaluation.datasets import find_sequences
-from edge_tracker.evaluation.report import Report, evaluate
+from edge_tracker.evaluation.report import evaluate
 from edge_tracker.methods import Select, choose_team
 from edge_tracker.runtime.models import Models
 from edge_tracker.runtime.program import Runtime
@@ -92,28 +90,6 @@ def variants(models: Path | None, supervised: Path | None) -> dict[str, Tracker]
     return trackers
 
 
-def draw_accuracy_against_time(report: Report, path: Path) -> None:
-    overall = {name: metrics.overall(scores) for name, scores in report.scores.items()}
-    lines = {
-        "learned controller": list(EFFORTS),
-        "fixed rule": [name for name in overall if name.startswith("rule")],
-        "expert on every frame": ["expert on every frame"],
-    }
-    figure = Figure(figsize=(6, 4), layout="constrained")
-    axes = figure.subplots()
-    for label, names in lines.items():
-        points = [(overall[name]["update_ms"] or 0, overall[name]["auc"] or 0) for name in names]
-        axes.plot(*zip(*points, strict=True), "o-", label=label)
-        for name, point in zip(names, points, strict=True):
-            if name != label:
-                axes.annotate(name, point, (5, -11), textcoords="offset points", fontsize=8)
-    axes.set(xlabel="Mean time in update (ms)", ylabel="Success AUC")
-    axes.margins(0.12)
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = opt.Parser("python -m benchmarks.ablation", "Score variants of the controller.")
     add_protocol_options(parser)
@@ -128,7 +104,6 @@ def main() -> None:
     report = evaluate(find_sequences(options.folder), trackers, options.starts, options.reverse)
     print(report.table())
     report.save(options.output)
-    draw_accuracy_against_time(report, options.output / "effort.png")
 
 
 if __name__ == "__main__":

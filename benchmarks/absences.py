@@ -30,6 +30,14 @@ class Clip(NamedTuple):
     shots: list[Shot]
     frames_per_second: float
 
+    def resized(self, size: tuple[int, int]) -> "Clip":
+        old, new = Box(0, 0, *self.shots[0][0].shape[1::-1]), Box(0, 0, *size)
+        shots = [
+            (cv2.resize(picture, size, interpolation=cv2.INTER_AREA), box and box.carried(old, new))
+            for picture, box in self.shots
+        ]
+        return Clip(shots, self.frames_per_second)
+
 
 def _blanked(picture: Picture, box: Box | None, elsewhere: Picture, progress: float) -> Shot:
     return np.zeros_like(picture), None

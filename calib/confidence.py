@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.absences import KINDS, Clip, clips_of, with_absence
-from edge_tracker import Box, EdgeTrackError, Frame, InputError
+from edge_tracker import EdgeTrackError, Frame, InputError
 from edge_tracker.cli.options import Parser
 from edge_tracker.confidence import WEIGHTS_PATH, Clues
 from edge_tracker.evaluation.datasets import find_sequences
@@ -37,13 +37,7 @@ def _from_afar(clip: Clip) -> Clip:
     picture, box = clip.shots[0]
     assert box is not None
     scale = min(1.0, _DISTANT_TARGET_PX / (box.w * box.h) ** 0.5)
-    size = round(picture.shape[1] * scale), round(picture.shape[0] * scale)
-    whole, small = Box(0, 0, *picture.shape[1::-1]), Box(0, 0, *size)
-    shots = [
-        (cv2.resize(picture, size, interpolation=cv2.INTER_AREA), box and box.carried(whole, small))
-        for picture, box in clip.shots
-    ]
-    return clip._replace(shots=shots)
+    return clip.resized((round(picture.shape[1] * scale), round(picture.shape[0] * scale)))
 
 
 def _variations(clip: Clip, other: Clip, number: int) -> Iterator[Clip]:

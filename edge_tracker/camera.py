@@ -12,7 +12,7 @@ from edge_tracker.flow import Still
 from edge_tracker.geometry import Box, View
 
 _THUMBNAIL_PX = (96, 64)
-_LEAST_APART_S = 0.2
+_LEAST_APART_S = 0.3
 _MOST_APART_S = 1.0
 
 Shift = tuple[float, float]

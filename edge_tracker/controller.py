@@ -14,7 +14,7 @@ from edge_tracker.judge import SCORE_OF_A_TRACE, Judge, Link, Verdict
 from edge_tracker.result import Action, Result, State
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.scout import Scout
-from edge_tracker.search import Search, is_off_centre
+from edge_tracker.search import RIVAL_SCORE, Search, is_off_centre
 from edge_tracker.track import Track
 from edge_tracker.upkeep import Upkeep
 
@@ -26,6 +26,9 @@ _PATIENCE_S = 0.4  # how long a trace of the target keeps the search from going 
 _SCORE_TO_STEER_BY = 0.35
 _LONGEST_TRACE_S = 0.7
 _CLEARLY_BETTER = 1.0  # in evidence
+_CONTESTED_BELOW = -1.5
+_SAME_OBJECT_IOU = 0.2
+_ONE_MOVE_S = 0.15  # a target that is found again this soon has simply outrun the prediction
 _NEAR_SIDES = 0.5
 _SIZE_RATE_PER_FRAME = 0.7
 
@@ -58,7 +61,7 @@ class Controller:
         first = self._expert.look(frame, box, 1.0)
         self._judge = Judge(first, self.track, witness)
         self._search = Search(self._expert, self.track, witness, self._judge.lookalikes)
-        self._upkeep = Upkeep(witness, self._expert, self._judge, self.track) if witness else None
+        self._upkeep = Upkeep(witness, self._search, self._judge, self.track) if witness else None
         self._anchor(frame, view, first, Verdict(True, 0.0, is_sure=True))
 
     def follow(self, frame: Frame, elapsed_s: float) -> Result:
@@ -80,7 +83,8 @@ class Controller:
         trace = self._consult_expert(now, expected, link)
         if track.state is State.TRACKING:
             if self._judge.is_on_probation and was_tracking:
-                self._look_for_better(now)
+                other = self._search.elsewhere(frame, now.view, None, elapsed_s)
+                self._switch_if_better(now, other, self._sighting.evidence)
             return self._tracking(actions, 1.0)
         clues = confidence.coasting(track.unseen_s, trace.score if trace else 0.0)
         return track.result(clues, tuple(actions))
@@ -137,14 +141,14 @@ class Controller:
             self._try_elsewhere(now, self._search.closely(now.frame, track.motion.box))
         return trace
 
-    def _look_for_better(self, now: _Moment) -> None:
-        other = self._search.elsewhere(now.frame, now.view, None, now.elapsed_s)
-        if not other or other.box.overlap(self.track.motion.box):
-            return
-        verdict = self._judge.weigh(now.view, other, Link.NEAR)
-        if verdict.is_target and verdict.evidence > self._sighting.evidence + _CLEARLY_BETTER:
+    def _switch_if_better(self, now: _Moment, other: Finding | None, evidence: float) -> bool:
+        if not other or other.box.overlap(self.track.motion.box) > _SAME_OBJECT_IOU:
+            return False
+        others = self._judge.identity.evidence(other)
+        if is_better := others > evidence + _CLEARLY_BETTER:
             self.track.motion.jump_to(other.box)
-            self._anchor(now.frame, now.view, other, verdict)
+            self._anchor(now.frame, now.view, other, Verdict(True, others))
+        return is_better
 
     def _miss(self, now: _Moment, trace: Finding | None) -> None:
         track, motion, was = self.track, self.track.motion, self.track.state
@@ -184,9 +188,21 @@ class Controller:
             # A correction of the actor's box is not motion, and must not be predicted to go on.
             motion.move_to(expected if link is Link.FOLLOWED else box, now.elapsed_s)
             motion.correct_to(box)
-            self._learn(now, found, verdict, frames)
+            if (
+                found.rival
+                and found.rival.score > RIVAL_SCORE
+                and verdict.evidence < _CONTESTED_BELOW
+            ):
+                # Two objects have met, and the wrong one may have been followed out.
+                rival = self._search.beside_target(now.frame, found.rival.box)
+                if self._switch_if_better(now, rival, verdict.evidence):
+                    return verdict
+            else:
+                self._learn(now, found, verdict, frames)
         elif link is Link.TRACED:
             motion.correct_to(box)
+        elif (apart_s := self.track.unseen_s + now.elapsed_s) < _ONE_MOVE_S:
+            motion.catch_up(box, apart_s)
         else:
             motion.jump_to(found.box if link is Link.NONE else box)
         self._anchor(now.frame, now.view, found, verdict)

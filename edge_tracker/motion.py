@@ -50,6 +50,13 @@ class Motion:
         self.move_to(box, elapsed_s)
         self.box = old
 
+    def catch_up(self, box: Box, elapsed_s: float) -> None:
+        """The prediction has fallen this far behind in this time."""
+        (old_x, old_y), (right, down) = self.box.centre, self._velocity_px_s
+        self.box = self.in_frame(box)
+        x, y = self.box.centre
+        self._velocity_px_s = right + (x - old_x) / elapsed_s, down + (y - old_y) / elapsed_s
+
     def jump_to(self, box: Box) -> None:
         """For a target found again: how it got there is unknown."""
         self.box, self._velocity_px_s = self.in_frame(box), (0.0, 0.0)

@@ -15,6 +15,9 @@ from edge_tracker.scout import Scout
 from edge_tracker.sweep import sweep
 from edge_tracker.track import Track
 
+RIVAL_SCORE = 0.5  # from which a second object in the window is worth a look of its own
+
+_PAST_BOXES = 0.3
 _WIDE_ZOOM = 1.6
 _OFF_CENTRE_SIDES = 0.2
 _OFF_AREA = 1.6
@@ -27,10 +30,9 @@ _PROPOSALS_PER_TILE = 4
 _NOT_AGAIN_WITHIN_S = 0.8
 _SAME_PLACE_IOU = 0.2
 # The budget is counted in work and not by the clock, so that a file always gives the same result.
-_TILES_PER_SECOND = 70.0
-_MOST_TILES_PER_FRAME = 6
-_LEAST_TILES_PER_FRAME = 4
-_FRAMES_PER_SWEEP_TURN = 5
+_TILES_PER_FRAME = 4
+_SCOUTING_EVERY_S = 0.09
+_SWEEPING_EVERY_S = {State.COASTING: 0.12, State.LOST: 0.45, State.TRACKING: math.inf}
 
 
 def is_off_centre(box: Box, expected: Box) -> bool:
@@ -48,7 +50,7 @@ class Search:
     def restart(self) -> None:
         self._places = self._sweep()
         self._tiles = self._tiling(self._witness.scout) if self._witness else iter(())
-        self._tiles_due, self._frames_since_sweep = 0.0, 0
+        self._since_scouting_s = self._since_sweeping_s = 0.0
         self._is_lookalikes_turn = itertools.cycle((False, True))
         self._tried: list[tuple[Box, float]] = []
 
@@ -69,19 +71,37 @@ class Search:
             return None
         return self.closely(frame, place.centred_on(glimpse.box))
 
+    def beside_target(self, frame: Frame, place: Box) -> Finding | None:
+        """Another object. Aimed a little past it, for the expert not to prefer a close target."""
+        target = self._track.motion.box
+        past = _PAST_BOXES * math.sqrt(target.w * target.h) / max(target.distance_to(place), 1)
+        found = self._expert.look(frame, target.centred_on(target.towards(place, 1 + past)), 1.0)
+        return found if found.box.overlap(target) < _SAME_PLACE_IOU else None
+
     def elsewhere(
         self, frame: Frame, view: View, rejected: Finding | None, elapsed_s: float
     ) -> Finding | None:
         """One frame's share of the search. The kinds of work take turns, to bound its time."""
         track, witness = self._track, self._witness
+        self._since_scouting_s += elapsed_s
+        self._since_sweeping_s += elapsed_s
         if witness and not 0 < track.unseen_s <= _WHOLE_FRAME_AFTER_S:
-            due = self._tiles_due + _TILES_PER_SECOND * elapsed_s
-            self._tiles_due = min(due, _MOST_TILES_PER_FRAME)
-            self._frames_since_sweep += 1
-            if due >= _LEAST_TILES_PER_FRAME and self._frames_since_sweep <= _FRAMES_PER_SWEEP_TURN:
-                tiles, self._tiles_due = divmod(self._tiles_due, 1)
-                return self._at_best_proposal(frame, view, witness, int(tiles))
-        self._frames_since_sweep = 0
+            # Where frames are too far apart for both, sweeping only has the odd turn.
+            if self._since_scouting_s >= _SCOUTING_EVERY_S and (
+                self._since_sweeping_s < _SWEEPING_EVERY_S[track.state] + 3 * elapsed_s
+            ):
+                self._since_scouting_s = 0.0
+                return self._at_best_proposal(frame, view, witness, *next(self._tiles))
+            if self._since_sweeping_s < _SWEEPING_EVERY_S[track.state]:
+                witness.study(is_urgent=True)
+                return None
+        elif witness and self._since_sweeping_s < 1.5 * elapsed_s:
+            # A small, fast target can cross several of the expert's windows between two frames.
+            box = track.motion.box
+            return self._at_best_proposal(
+                frame, view, witness, box, [witness.scout.tile_around(box)]
+            )
+        self._since_sweeping_s = 0.0
         if witness:
             witness.study(is_urgent=True)
         if next(self._is_lookalikes_turn) and (places := self._lookalikes.places(track.time_s)):
@@ -89,13 +109,13 @@ class Search:
         return self.widely(frame, next(self._places), rejected)
 
     def _at_best_proposal(
-        self, frame: Frame, view: View, witness: Witness, tiles: int
+        self, frame: Frame, view: View, witness: Witness, box: Box, tiles: list[Box]
     ) -> Finding | None:
         time_s = self._track.time_s
         self._tried = [(b, at_s) for b, at_s in self._tried if time_s - at_s < _NOT_AGAIN_WITHIN_S]
         proposals = [
             proposal
-            for box, tile in itertools.islice(self._tiles, tiles)
+            for tile in tiles
             for proposal in witness.scout.propose(frame, box, tile, _PROPOSALS_PER_TILE)
             if not any(proposal.box.overlap(tried) > _SAME_PLACE_IOU for tried, _ in self._tried)
         ]
@@ -112,12 +132,14 @@ class Search:
             rings = None if track.state is State.LOST else 1
             yield from sweep(box, (spacing_px, spacing_px), track.picture, rings)
 
-    def _tiling(self, scout: Scout) -> Iterator[tuple[Box, Box]]:
-        """A size of target, and a tile. Other sizes only have a turn where a round is short."""
+    def _tiling(self, scout: Scout) -> Iterator[tuple[Box, list[Box]]]:
+        """A size of target, and one frame's tiles. A smaller size is only tried if it is cheap."""
         motion = self._track.motion
         while True:
             for scale in _SCALES:
                 box = motion.in_frame(motion.box.grown(scale))
                 tiles = list(scout.tiles(box, self._track.picture))
-                if scale >= 1 or len(tiles) <= _MOST_TILES_PER_FRAME * 2:
-                    yield from ((box, tile) for tile in tiles)
+                if scale >= 1 or len(tiles) <= _TILES_PER_FRAME * 3:
+                    turns = math.ceil(len(tiles) / _TILES_PER_FRAME)
+                    each = math.ceil(len(tiles) / turns)
+                    yield from ((box, tiles[n : n + each]) for n in range(0, len(tiles), each))

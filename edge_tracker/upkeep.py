@@ -1,27 +1,23 @@
 """Keeps the And-Or graph up to date while tracking goes well, a little on each easy frame."""
 
-import math
-
 from edge_tracker.aog.witness import Witness
-from edge_tracker.experts.protocol import Expert, Finding
+from edge_tracker.experts.protocol import Finding
 from edge_tracker.geometry import Box, View
 from edge_tracker.judge import Judge
 from edge_tracker.runtime.frame import Frame
+from edge_tracker.search import RIVAL_SCORE, Search
 from edge_tracker.track import Track
 
-_FRAMES_BETWEEN_EXAMPLES = 20
-_FIRST_FRAMES_BETWEEN_SURVEYS = 8
-_MOST_FRAMES_BETWEEN_SURVEYS = 60
+_FRAMES_BETWEEN_EXAMPLES = 24
+_FIRST_FRAMES_BETWEEN_SURVEYS = 16
+_MOST_FRAMES_BETWEEN_SURVEYS = 80
 _MOST_LOOKS_PER_SURVEY = 2
-_PAST_BOXES = 0.3
-_RIVAL_SCORE = 0.5
 _LEAST_FRAMES_BETWEEN_RIVALS = 8
-_SAME_OBJECT_IOU = 0.1
 
 
 class Upkeep:
-    def __init__(self, witness: Witness, expert: Expert, judge: Judge, track: Track) -> None:
-        self._witness, self._expert, self._judge, self._track = witness, expert, judge, track
+    def __init__(self, witness: Witness, search: Search, judge: Judge, track: Track) -> None:
+        self._witness, self._search, self._judge, self._track = witness, search, judge, track
         self._frames_to_example, self._example_s = _FRAMES_BETWEEN_EXAMPLES, 0.0
         self._frames_to_rival = 0
         self._frames_to_survey, self._survey_gap = 0, _FIRST_FRAMES_BETWEEN_SURVEYS
@@ -37,7 +33,7 @@ class Upkeep:
         elif self._frames_to_example <= 0:
             self._witness.learn(frame, view, track.motion.box, track.time_s - self._example_s)
             self._frames_to_example, self._example_s = _FRAMES_BETWEEN_EXAMPLES, track.time_s
-        elif self._frames_to_rival <= 0 and found.rival and found.rival.score > _RIVAL_SCORE:
+        elif self._frames_to_rival <= 0 and found.rival and found.rival.score > RIVAL_SCORE:
             self._frames_to_rival = _LEAST_FRAMES_BETWEEN_RIVALS
             self._inspect(frame, found.rival.box)
 
@@ -52,12 +48,5 @@ class Upkeep:
             self._inspect(frame, place)
 
     def _inspect(self, frame: Frame, place: Box) -> None:
-        target = self._track.motion.box
-        # Aimed a little past it, for the expert not to prefer the target when the two are close.
-        share = _PAST_BOXES * math.sqrt(target.w * target.h) / max(target.distance_to(place), 1)
-        past_px = (
-            share * (far - near) for far, near in zip(place.centre, target.centre, strict=True)
-        )
-        found = self._expert.look(frame, target.centred_on(place).shifted(*past_px), 1.0)
-        if found.box.overlap(target) < _SAME_OBJECT_IOU:
-            self._judge.note_other(found)
+        if other := self._search.beside_target(frame, place):
+            self._judge.note_other(other)

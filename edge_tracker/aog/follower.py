@@ -24,6 +24,7 @@ _MOST_CANDIDATES = 4
 _CONFIDENT_SHARE = 0.5  # of the usual score
 _CONFIDENT_SHARE_WHEN_MISSING = 0.85
 _CANDIDATE_SHARE = 0.7  # of the confident score
+_CLEAR_SHARE = 0.75
 _SIZE_RATE = 0.8
 _FLOW_SIZE_RATE = 0.2
 _FLOW_CONTEXT_BOXES = 3.0
@@ -96,7 +97,10 @@ class GraphFollower:
         track, model = self.track, self.part_model
         if track.state is State.TRACKING:
             polished = model.polished(view, expected.centred_on(found.box))
-            track.motion.move_to(_towards(expected, polished, _SIZE_RATE), elapsed_s)
+            # A poor match, as when partly hidden, says little about the size.
+            is_clear = found.score >= _CLEAR_SHARE * model.usual_score
+            size = _towards(expected, polished, _SIZE_RATE) if is_clear else track.motion.box
+            track.motion.move_to(size.centred_on(polished), elapsed_s)
             track.motion.note_size(elapsed_s)
             model.note_usual(found, elapsed_s)
         else:

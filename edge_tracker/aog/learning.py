@@ -26,6 +26,8 @@ Outcome = TypeVar("Outcome")
 _COST = 10.0
 _OWN_WEIGHT = 0.3  # how much freer a terminal is than its piece of the whole
 _BIAS_WEIGHT = 1.0
+# Parts cut from the whole tie with it. If it won ties, it would take every example and starve them.
+_WHOLE_HANDICAP = 0.05
 _KEPT_SHARE = 0.4  # of the terminals
 _EXAMPLES_PER_STEP = 48
 
@@ -88,6 +90,7 @@ def _fit(
     )
     templates = templates.transpose(2, 0, 3, 1, 4, 5).reshape(1, -1, *layout.bins, CHANNELS)
     biases = graph.area_shares[None] * (_BIAS_WEIGHT * coefficients.sum())
+    biases[0, 0] -= _WHOLE_HANDICAP
     return Model(layout, graph, templates, biases)
 
 

@@ -117,6 +117,7 @@ def seen_parts(model: Model, seen_from: Floats, example: Floats) -> NDArray[np.i
     """
     parses = parse_examples(model, example[None])
     margins = parses.terminal_scores - seen_from[:, None]
+    margins[0] = -np.inf  # the whole object says nothing of its parts
     gains = np.where(np.isfinite(margins), margins.clip(0), -np.inf)
     is_leaf, shifts = parse_trees(model, parses._replace(or_scores=combine(model.graph, gains)))
     seen = is_leaf[:, 0] & (margins[:, 0] > 0)

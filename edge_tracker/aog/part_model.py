@@ -28,8 +28,10 @@ _EASY_NEGATIVE_SCORE = 0.0
 _WIDE_SPACING_BOXES = 3.6
 _LEVEL_STEP = 1.1
 _FIRST_USUAL_SCORE = 0.8
-_LEAST_USUAL_SCORE = 0.3
-_USUAL_MEMORY_S = 0.8
+_LEAST_USUAL_SCORE = 0.5
+_USUAL_MEMORY_S = 1.5
+_SEEN_SHARE = 0.65  # of the usual score: a part that does worse is taken to be hidden
+_OWN_STANDARD = 1.3
 _PORTRAIT_BIN_PX = 10
 
 
@@ -128,12 +130,16 @@ class PartModel:
         place = windows.box_at(1, row + _summit(down), column + _summit(across))
         return place.grown(_LEVEL_STEP ** _summit(scores[:, row + 1, column + 1]))
 
-    def parts(self, candidate: Candidate) -> tuple[Box, ...]:
-        """The leaves of the candidate's parse tree that are in view."""
+    def parts(self, candidate: Candidate, is_target: bool = True) -> tuple[Box, ...]:
+        """The leaves of the candidate's parse tree that are in view.
+
+        If it is known to be the target, a poor match all over is a change of looks, not of view.
+        """
+        model, (_, floors, rises) = self.learned.model, self.learned.schedule
+        standard = min(self.usual_score, _OWN_STANDARD * candidate.score if is_target else 1.0)
+        seen_from = floors + _SEEN_SHARE * standard * rises
         with one_thread():
-            bins = parsing.seen_parts(
-                self.learned.model, self.learned.schedule.seen_from, candidate.example
-            )
+            bins = parsing.seen_parts(model, seen_from, candidate.example)
         whole = Box(0, 0, *self.layout.bins[::-1])
         return tuple(
             Box(left, top, columns, rows).carried(whole, candidate.box)

@@ -14,7 +14,6 @@ from edge_tracker.aog.parsing import Model, Parses, combine, parse, parse_exampl
 # Where each threshold lies between the hard negatives' mean, 0, and the positives', 1. Positives
 # that were trained on score higher than new ones will, so their lowest is not low enough.
 _REJECT_BELOW = 0.2
-_SEEN_FROM = 0.6
 _ACCEPT_FROM = 0.8
 _DENSE_SHARE = 0.1  # of places: from here, parsing all of them together is the cheaper
 _FEW_PLACES = 12  # parsing this many in full costs less than one more stage
@@ -35,7 +34,9 @@ class Stage(NamedTuple):
 
 class Schedule(NamedTuple):
     stages: tuple[Stage, ...]
-    seen_from: Floats  # for each region, the score above which its terminal counts as in view
+    # For each region, its terminal's mean score on the negatives, and its rise to the positives'.
+    floors: Floats
+    rises: Floats
 
 
 def _between(scores: Floats, is_positive: Flags, share: float) -> Any:
@@ -73,10 +74,9 @@ def plan(graph: Graph, variances: Floats, examples: Parses, is_positive: Flags) 
         waiting = [cut for cut in waiting if cut not in and_nodes]
         thresholds = _thresholds(examples.terminal_scores[terminal], is_positive)
         stages.append(Stage(terminal, thresholds, and_nodes))
-    seen_from = np.full(len(graph.regions), np.inf, np.float32)
-    kept = list(graph.terminals)
-    seen_from[kept] = _between(examples.terminal_scores[kept], is_positive, _SEEN_FROM)
-    return Schedule(tuple(stages), seen_from)
+    scores = np.nan_to_num(examples.terminal_scores, neginf=0.0)
+    floors = _between(scores, is_positive, 0.0)
+    return Schedule(tuple(stages), floors, _between(scores, is_positive, 1.0) - floors)
 
 
 def _terminal_scores(

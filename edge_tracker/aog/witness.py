@@ -16,7 +16,7 @@ _PARSED_NEIGHBOURS = 3
 _GRAPH_WEIGHT = 8.0  # against the scout's score, in ranking proposals
 _LOOKALIKE_SHORTFALL = 8.0  # from the target's own rank
 _SAME_OBJECT_IOU = 0.1
-_CHANGES_FOR_A_LESSON = 16
+_CHANGES_FOR_A_LESSON = 24
 
 
 class Opinion(NamedTuple):
@@ -40,12 +40,16 @@ class Witness:
     def examine(self, view: View, box: Box) -> Opinion:
         model, (best,) = self.model, self.model.best_at(view, [box], 1)
         return Opinion(
-            box, best.score / model.usual_score, model.colour_match(best), model.parts(best)
+            box,
+            best.score / model.usual_score,
+            model.colour_match(best),
+            model.parts(best, is_target=False),
         )
 
     def show(self, opinion: Opinion) -> None:
         """The opinion was of the target, so its parts are the ones to report."""
-        self._shown = opinion.box, opinion.parts
+        if opinion.parts:
+            self._shown = opinion.box, opinion.parts
 
     def parts_of(self, box: Box) -> tuple[Box, ...]:
         """The last parse's parts, moved with the box since."""

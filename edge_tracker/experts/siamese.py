@@ -49,8 +49,11 @@ class SiameseExpert:
         # Each lesson takes only a few solver steps, and the first ones start far off.
         for _ in range(_SETTLING_ROUNDS):
             self._teach(frame, box, 0, 0, 0)
-        if (own := self.look(frame, box, 1.0).box).overlap(box) > _LEAST_AGREEMENT_IOU:
+        own = self.look(frame, box, 1.0).box
+        if own.overlap(box) > _LEAST_AGREEMENT_IOU:
             self._users_way = _UNIT.towards(box.carried(own, _UNIT), _USERS_WAY_SHARE)
+        else:  # a shape that the network cannot give, such as a line
+            self._users_way = box.carried(own, _UNIT)
 
     def look(self, frame: Frame, expected: Box, zoom_out: float) -> Finding:
         window = search_window(expected).grown(self._window_share * zoom_out)

@@ -55,10 +55,10 @@ def _stranger_to(rng: Generator, library: Library, track: Track) -> Sighting:
 
 def _draw_subject(rng: Generator, library: Library) -> _Subject:
     kind = rng.random()
-    if kind < 0.38:
+    if kind < 0.36:
         track = library.draw_track(rng)
         return _Subject(_from_video(rng, track), _stranger_to(rng, library, track), 0.45)
-    if kind < 0.78:
+    if kind < 0.66:
         photo = library.draw_photo(rng)
         alike = library.draw_photo(rng, photo.label)
         stranger = Sighting(alike.image, alike.box)
@@ -69,13 +69,15 @@ def _draw_subject(rng: Generator, library: Library) -> _Subject:
         return _Subject(
             [Sighting(photo.image, photo.box, None, surroundings)] * VIEWS, stranger, 1.0
         )
-    if kind < 0.80:
+    if kind < 0.68:
         patch, stranger = (subjects.patch_of_photo(rng, library) for _ in range(2))
         return _Subject([patch] * VIEWS, stranger, 0.6)
-    first, later, stranger = (subjects.cutout_on_backdrop(rng, library) for _ in range(3))
-    later = first if rng.random() < 0.5 else later
+    # In a photo, the surroundings give an object away. These move across theirs, as real ones do.
+    draw = subjects.cutout_on_backdrop if kind < 0.86 else subjects.object_on_backdrop
+    first, later, stranger = (draw(rng, library) for _ in range(3))
+    later = first if rng.random() < 0.7 else later
     size = first.box[2:] * (later.box[2:].prod() / first.box[2:].prod()) ** 0.5
-    places = later.box[:2] + rng.normal(0, 0.9, (VIEWS - 1, 2)) * size.mean()
+    places = later.box[:2] + rng.normal(0, rng.uniform(0.2, 1.0), (VIEWS - 1, 2)) * size.mean()
     moved = [Sighting(later.image, np.concatenate([at, size]), first.sprite) for at in places]
     return _Subject([first, *moved], stranger, 1.2)
 

@@ -70,6 +70,17 @@ def cutout_on_backdrop(rng: Generator, library: Library) -> Sighting:
     )
 
 
+def object_on_backdrop(rng: Generator, library: Library) -> Sighting:
+    """An object lifted from its photo with a soft edge, in a photo of its own kind of scene."""
+    photo = library.draw_photo(rng)
+    inset = photo.box[2:] * 0.065  # a soft sprite takes in a margin
+    sprite = effects.soft_sprite(photo.image, photo.box + np.concatenate([inset, -2 * inset]))
+    backdrop = library.draw_photo(rng, photo.label).image
+    if backdrop is photo.image:
+        backdrop = library.draw_photo(rng).image
+    return Sighting(backdrop, _random_place(rng, backdrop, photo.box[2] / photo.box[3]), sprite)
+
+
 def patch_of_photo(rng: Generator, library: Library) -> Sighting:
     """A textured region that need not be an object: users also pick doors, roofs and road marks."""
     image = library.draw_photo(rng).image
