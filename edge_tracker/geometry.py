@@ -12,6 +12,9 @@ from edge_tracker.errors import InputError
 Length = TypeVar("Length", float, NDArray[Any])
 
 
+_SAME_PLACE_IOU = 0.15
+
+
 class Box(NamedTuple):
     """The top-left corner, counted from 0, and the size."""
 
@@ -48,6 +51,10 @@ class Box(NamedTuple):
         h = min(self.y + self.h, other.y + other.h) - max(self.y, other.y)
         shared = max(w, 0.0) * max(h, 0.0)
         return shared / (self.w * self.h + other.w * other.h - shared)
+
+    def meets(self, other: "Box") -> bool:
+        """Whether they overlap enough to be taken for one place."""
+        return self.overlap(other) > _SAME_PLACE_IOU
 
     def carried(self, before: "Box", after: "Box") -> "Box":
         """Under the shift and stretch that take `before` to `after`."""

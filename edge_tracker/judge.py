@@ -111,6 +111,7 @@ class Judge:
 
     def note_sighting(self, found: Finding) -> None:
         """The finding is surely the target."""
+        self._rejections.clear()  # some may have been of the target itself
         self.identity.learn(found)
         self.lookalikes.clear_from(self._track.motion.box)
 

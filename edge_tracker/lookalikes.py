@@ -6,7 +6,6 @@ from edge_tracker.geometry import Box
 
 _MOST = 6
 _FORGOTTEN_AFTER_S = 4.0
-_SAME_IOU = 0.15
 # One that is suddenly this much more like the target is the target, come out from behind it.
 _EVIDENCE_GAIN = 3.0
 
@@ -19,7 +18,7 @@ class _Lookalike(NamedTuple):
 
     def is_at(self, box: Box, target: Box) -> bool:
         kept_up = self.box.carried(self.beside, target) if self.beside else self.box
-        return max(box.overlap(self.box), box.overlap(kept_up)) > _SAME_IOU
+        return box.meets(self.box) or box.meets(kept_up)
 
 
 class Lookalikes:
@@ -39,10 +38,10 @@ class Lookalikes:
         """The target is surely here, so whatever was seen here has moved on."""
         self._known = [
             known._replace(box=known.box.carried(known.beside, target), beside=target)
-            if known.beside and known.box.overlap(target) > _SAME_IOU
+            if known.beside and known.box.meets(target)
             else known
             for known in self._known
-            if known.beside or known.box.overlap(target) <= _SAME_IOU
+            if known.beside or not known.box.meets(target)
         ]
 
     def pan(self, right_px: float, down_px: float) -> None:

@@ -15,8 +15,7 @@ from edge_tracker.scout import Scout
 from edge_tracker.sweep import sweep
 from edge_tracker.track import Track
 
-RIVAL_SCORE = 0.5  # from which a second object in the window is worth a look of its own
-
+_RIVAL_SCORE = 0.5
 _PAST_BOXES = 0.3
 _WIDE_ZOOM = 1.6
 _OFF_CENTRE_SIDES = 0.2
@@ -28,7 +27,6 @@ _WHOLE_FRAME_AFTER_S = 0.25
 _SCALES = (1.0, 1.5, 1.0, 0.65)  # of the last size, for each round of the frame
 _PROPOSALS_PER_TILE = 4
 _NOT_AGAIN_WITHIN_S = 0.8
-_SAME_PLACE_IOU = 0.2
 # The budget is counted in work and not by the clock, so that a file always gives the same result.
 _TILES_PER_FRAME = 4
 _SCOUTING_EVERY_S = 0.09
@@ -37,6 +35,11 @@ _SWEEPING_EVERY_S = {State.COASTING: 0.12, State.LOST: 0.45, State.TRACKING: mat
 
 def is_off_centre(box: Box, expected: Box) -> bool:
     return box.distance_to(expected) > _OFF_CENTRE_SIDES * search_side(expected.w, expected.h)
+
+
+def strong_rival(found: Finding) -> Finding | None:
+    """A second object in the window that is worth a look of its own."""
+    return found.rival if found.rival and found.rival.score > _RIVAL_SCORE else None
 
 
 class Search:
@@ -76,7 +79,7 @@ class Search:
         target = self._track.motion.box
         past = _PAST_BOXES * math.sqrt(target.w * target.h) / max(target.distance_to(place), 1)
         found = self._expert.look(frame, target.centred_on(target.towards(place, 1 + past)), 1.0)
-        return found if found.box.overlap(target) < _SAME_PLACE_IOU else None
+        return None if found.box.meets(target) else found
 
     def elsewhere(
         self, frame: Frame, view: View, rejected: Finding | None, elapsed_s: float
@@ -85,25 +88,24 @@ class Search:
         track, witness = self._track, self._witness
         self._since_scouting_s += elapsed_s
         self._since_sweeping_s += elapsed_s
-        if witness and not 0 < track.unseen_s <= _WHOLE_FRAME_AFTER_S:
-            # Where frames are too far apart for both, sweeping only has the odd turn.
-            if self._since_scouting_s >= _SCOUTING_EVERY_S and (
-                self._since_sweeping_s < _SWEEPING_EVERY_S[track.state] + 3 * elapsed_s
-            ):
+        if witness:
+            is_early = 0 < track.unseen_s <= _WHOLE_FRAME_AFTER_S
+            sweep_late_s = self._since_sweeping_s - _SWEEPING_EVERY_S[track.state]
+            if is_early and self._since_sweeping_s < 1.5 * elapsed_s:
+                # A small, fast target can cross several of the expert's windows in one frame.
+                tile = witness.scout.tile_around(track.motion.box)
+                return self._at_best_proposal(frame, view, witness, track.motion.box, [tile])
+            # Where frames are too far apart for both, sweeping waits a few more of them.
+            is_scouts_turn = (
+                self._since_scouting_s >= _SCOUTING_EVERY_S and sweep_late_s < 3 * elapsed_s
+            )
+            if is_scouts_turn and not is_early:
                 self._since_scouting_s = 0.0
                 return self._at_best_proposal(frame, view, witness, *next(self._tiles))
-            if self._since_sweeping_s < _SWEEPING_EVERY_S[track.state]:
-                witness.study(is_urgent=True)
-                return None
-        elif witness and self._since_sweeping_s < 1.5 * elapsed_s:
-            # A small, fast target can cross several of the expert's windows between two frames.
-            box = track.motion.box
-            return self._at_best_proposal(
-                frame, view, witness, box, [witness.scout.tile_around(box)]
-            )
-        self._since_sweeping_s = 0.0
-        if witness:
             witness.study(is_urgent=True)
+            if sweep_late_s < 0 and not is_early:
+                return None
+        self._since_sweeping_s = 0.0
         if next(self._is_lookalikes_turn) and (places := self._lookalikes.places(track.time_s)):
             return self._expert.look(frame, places[0], 1.0)
         return self.widely(frame, next(self._places), rejected)
@@ -117,7 +119,7 @@ class Search:
             proposal
             for tile in tiles
             for proposal in witness.scout.propose(frame, box, tile, _PROPOSALS_PER_TILE)
-            if not any(proposal.box.overlap(tried) > _SAME_PLACE_IOU for tried, _ in self._tried)
+            if not any(proposal.box.meets(tried) for tried, _ in self._tried)
         ]
         if not (places := witness.rank(view, proposals)):
             return None

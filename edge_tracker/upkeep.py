@@ -1,11 +1,11 @@
-"""Keeps the And-Or graph up to date while tracking goes well, a little on each easy frame."""
+"""Gathers examples and lookalikes while tracking goes well, seldom enough to cost little."""
 
 from edge_tracker.aog.witness import Witness
 from edge_tracker.experts.protocol import Finding
 from edge_tracker.geometry import Box, View
 from edge_tracker.judge import Judge
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.search import RIVAL_SCORE, Search
+from edge_tracker.search import Search, strong_rival
 from edge_tracker.track import Track
 
 _FRAMES_BETWEEN_EXAMPLES = 24
@@ -33,12 +33,9 @@ class Upkeep:
         elif self._frames_to_example <= 0:
             self._witness.learn(frame, view, track.motion.box, track.time_s - self._example_s)
             self._frames_to_example, self._example_s = _FRAMES_BETWEEN_EXAMPLES, track.time_s
-        elif self._frames_to_rival <= 0 and found.rival and found.rival.score > RIVAL_SCORE:
+        elif self._frames_to_rival <= 0 and (rival := strong_rival(found)):
             self._frames_to_rival = _LEAST_FRAMES_BETWEEN_RIVALS
-            self._inspect(frame, found.rival.box)
-
-    def on_easy_frame(self) -> None:
-        self._witness.study(is_urgent=False)
+            self._inspect(frame, rival.box)
 
     def _survey(self, frame: Frame, view: View) -> None:
         self._frames_to_survey = self._survey_gap

@@ -15,7 +15,6 @@ _PARSED_PROPOSALS = 5
 _PARSED_NEIGHBOURS = 3
 _GRAPH_WEIGHT = 8.0  # against the scout's score, in ranking proposals
 _LOOKALIKE_SHORTFALL = 8.0  # from the target's own rank
-_SAME_OBJECT_IOU = 0.1
 _CHANGES_FOR_A_LESSON = 24
 
 
@@ -67,8 +66,8 @@ class Witness:
     def survey(self, frame: Frame, view: View, box: Box) -> list[Box]:
         """Learn what is around the target as negatives. Returns those that could pass for it."""
         found = self.scout.propose(frame, box, self.scout.tile_around(box), _PARSED_NEIGHBOURS + 1)
-        own = [p.score for p in found if p.box.overlap(box) > _SAME_OBJECT_IOU]
-        others = [p for p in found if p.box.overlap(box) <= _SAME_OBJECT_IOU]
+        own = [p.score for p in found if p.box.meets(box)]
+        others = [p for p in found if not p.box.meets(box)]
         ranked = self._ranked(view, others)
         self.model.teach_negatives((candidate for _, candidate in ranked), box)
         usual = max(own, default=0.0) + _GRAPH_WEIGHT * self.model.usual_score
