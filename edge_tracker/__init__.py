@@ -12,6 +12,7 @@ for frame in later_frames:
 from edge_tracker.errors import BackendError, EdgeTrackError, InputError
 from edge_tracker.experts.protocol import Expert, Finding
 from edge_tracker.geometry import Box
+from edge_tracker.opencv_adapter import OpenCVTracker
 from edge_tracker.result import Action, Result, State
 from edge_tracker.runtime.cpu_crop import sample_bgr
 from edge_tracker.runtime.frame import Frame
@@ -28,6 +29,7 @@ __all__ = [
     "Finding",
     "Frame",
     "InputError",
+    "OpenCVTracker",
     "Result",
     "State",
     "Tracker",
