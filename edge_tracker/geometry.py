@@ -1,6 +1,7 @@
 """Boxes in frame pixels."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
@@ -77,6 +78,16 @@ class Box(NamedTuple):
 
 # Gives a window of the present frame as a BGR picture of this width and height.
 View = Callable[[Box, tuple[int, int]], NDArray[np.uint8]]
+
+
+def typed_box(text: str) -> Box:
+    """As people write one: with any brackets, and with commas, spaces or semicolons between."""
+    text = text.strip().strip("()[]{}").strip()
+    cells = text.replace(",", ".").split(";") if ";" in text else re.split(r"\s*,\s*|\s+", text)
+    try:
+        return Box._make(map(float, cells))
+    except (TypeError, ValueError):
+        raise InputError(f"{text!r} is not four numbers: write X,Y,W,H in pixels") from None
 
 
 def selected_box(values: Iterable[float], width: int, height: int) -> Box:

@@ -1,6 +1,7 @@
 """The public tracker."""
 
 import math
+import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -53,7 +54,7 @@ class Tracker:
         method: "pacnet" is the actor, the policy and the expert. "aog" is the And-Or graph
             alone. "hybrid" is all four.
         backend: "cpu", "tensorrt", or "auto" for TensorRT where it works.
-        threads: how many threads the CPU backend's networks may use.
+        threads: how many threads the CPU backend's networks may use, up to one for each core.
         effort: "fast", "balanced" or "accurate": how readily the expert is called.
         precision: "fp32", "fp16", "int8", or "auto" for what suits the backend and the processor.
         expert: "nanotrack:DIR", or any `Expert`, instead of ours. An object serves one target.
@@ -78,6 +79,7 @@ class Tracker:
     ) -> None:
         if not isinstance(threads, int) or threads < 1:
             raise InputError(f"threads is {threads!r}: give a whole number, 1 or more")
+        threads = min(threads, os.cpu_count() or 1)  # any more would only spin
         loaded = Models(models)
         self._prepare = choose_method(method, effort, expert, loaded)
         self._backend, self.backend_description = open_backend(backend, precision, loaded, threads)

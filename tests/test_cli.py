@@ -18,6 +18,7 @@ from tests.helpers import (
     read_video,
     smooth_picture,
     worst_iou,
+    write_video,
 )
 from tests.running import frame_times
 
@@ -147,6 +148,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--camera /dev/video99", "camera /dev/video99 does not exist"),
         ("--camera /dev/null --box 1,1,9,9", "/dev/null is not a camera"),
         ("--camera csi://front --box 1,1,9,9", "write csi://0"),
+        ("--camera 0", "write /dev/video0"),
         ("--input missing.mp4 --box 1,1,9,9", "missing.mp4 does not exist"),
         ("--input broken.mp4 --box 1,1,9,9", "cannot read broken.mp4"),
         ("--input boxes.txt --box 1,1,9,9", "cannot read boxes.txt"),
@@ -168,6 +170,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--input clip.mp4 --live --page-token short", "12 or more"),
         ("--input clip.mp4 --live --gimbal", "--gimbal needs --mavlink and --fov"),
         ("--box 1,1,9,9", "give a source"),
+        ("--config /dev/zero", "over a megabyte"),
         ("--config nowhere.toml", "cannot read nowhere.toml"),
         ("--input clip.mp4 --box 1,1,9,9 --models empty", "manifest.json"),
     ],
@@ -185,6 +188,22 @@ def test_bad_input_gives_one_line_and_loses_nothing(clip, tmp_path, arguments, c
     assert len(run.stderr.splitlines()) == 1 and cause in run.stderr
     assert (tmp_path / "kept.csv").read_text() == "earlier results"
     assert (tmp_path / "clip.mp4").read_bytes() == clip.read_bytes()
+
+
+def test_an_image_of_the_input_is_not_overwritten(opening, tmp_path):
+    cv2.imwrite(str(image := tmp_path / "0.png"), opening[0][0])
+    run = edge_track("--input", tmp_path, "--box", "9,9,40,40", "--draw-graph", image)
+    assert "overwrite the input" in run.stderr
+    np.testing.assert_array_equal(cv2.imread(str(image)), opening[0][0])
+
+
+def test_a_pipe_is_read_by_the_pipeline_that_its_refusal_names(opening, tmp_path):
+    video = write_video(tmp_path / "a.mkv", [picture for picture, _ in opening[:4]]).read_bytes()
+    command = [*COMMAND, "--box", "9,9,40,40", "--input"]
+    refused = subprocess.run([*command, "/dev/stdin"], input=video, capture_output=True)
+    pipeline = refused.stderr.decode().split("'")[1]
+    run = subprocess.run([*command, pipeline], input=video, capture_output=True)
+    assert len(json_lines(run.stdout)) == 4
 
 
 def test_a_pipelines_own_file_is_not_overwritten(clip, tmp_path):

@@ -7,7 +7,8 @@ import pytest
 from edge_tracker import Box, Frame, InputError
 from edge_tracker.runtime.auto_gain import AutoGain
 from edge_tracker.runtime.cpu_crop import sample_bgr
-from tests.helpers import follow, smooth_picture, worst_iou
+from edge_tracker.video.pictures import to_bgr
+from tests.helpers import follow, planes_of, smooth_picture, worst_iou
 
 SCENE = smooth_picture()[..., 1].astype(np.int32) * 2 + 29000  # spans under 400 counts
 
@@ -80,14 +81,28 @@ def test_beyond_the_edge_is_mid_grey_as_in_any_other_frame(tracker):
     assert np.ptp(picture) > 200
 
 
+@pytest.mark.parametrize("format", ["BGR", "RGB", "BGRA"])
+@pytest.mark.parametrize("gain", [4, 257])  # 10 bits, and all 16
+def test_colour_may_have_16_bits_too(tracker, opening, format, gain):
+    def deep(picture):
+        return Frame(planes_of(picture, format)[0].astype(np.uint16) * np.uint16(gain), format)
+
+    assert worst_iou([result.box for result in follow(tracker, opening, deep)], opening) > 0.6
+    picture = opening[-1][0]
+    sampled = tracker.sample(frame := deep(picture), (0, 0, 960, 540), (960, 540))
+    for shown in sampled, to_bgr(frame):
+        assert np.corrcoef(shown.ravel(), picture.ravel())[0, 1] > 0.98
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
-        (np.zeros((4, 4, 3), np.uint16),),
+        (np.zeros((4, 4, 3), np.float32),),
         (np.zeros((4, 4), ">u2"),),
+        (np.zeros((6, 4), np.uint16), "NV12"),
         (np.zeros((4, 4), np.uint8), "GRAY16"),
     ],
 )
 def test_other_deep_frames_are_refused(arguments):
-    with pytest.raises(InputError, match="one channel of uint16"):
+    with pytest.raises(InputError, match="give uint8, or uint16"):
         Frame(*arguments)

@@ -60,7 +60,7 @@ def test_a_camera_that_freezes_or_dies_is_reopened_and_the_target_found_again(sc
     assert max(b - a for a, b in itertools.pairwise(values)) > 1, "time includes outages"
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
 def test_a_recording_plays_after_a_kill(tmp_path, suffix):
     video = tmp_path / f"a.{suffix}"
     with running("--camera", BALL, "--box", "140,100,40,40", "--record", video) as run:

@@ -7,7 +7,6 @@ import numpy as np
 
 from edge_tracker.cli import options as opt
 from edge_tracker.evaluation.latency import UPDATE, Demo, stage_seconds, update_seconds
-from edge_tracker.geometry import Box
 from edge_tracker.runtime.board import Board
 from edge_tracker.runtime.frame import LARGEST_SIDE_PX, Frame
 from edge_tracker.tracker import MOST_TARGETS
@@ -67,7 +66,7 @@ def run(arguments: list[str]) -> int:
     if not 64 <= min(options.size) <= max(options.size) <= LARGEST_SIDE_PX:
         parser.error(f"each side of --size must be from 64 to {LARGEST_SIDE_PX}")
     scene = VideoFile(options.input) if options.input else Demo(options.size)
-    box = scene.box if isinstance(scene, Demo) else Box(*options.box)
+    box = scene.box if isinstance(scene, Demo) else options.box
 
     def frames() -> Iterator[Frame]:
         return scene.frames() if isinstance(scene, Demo) else (c.frame for c in scene.frames())

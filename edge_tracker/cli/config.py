@@ -10,6 +10,7 @@ from edge_tracker.cli.options import Parser
 from edge_tracker.errors import InputError
 from edge_tracker.video.source import without_passwords
 
+_MOST_CHARACTERS = 2**20
 _NOT_KEYS = {"help", "version", "config"}
 
 
@@ -38,7 +39,11 @@ def _read(path: Path) -> dict[str, object]:
         import tomli as tomllib
 
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MOST_CHARACTERS + 1)
+        if len(text) > _MOST_CHARACTERS:
+            raise InputError(f"{path} is over a megabyte: give a TOML file of options")
+        return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"cannot read {path} ({error.strerror}): check the path") from None
     except UnicodeError:

@@ -11,6 +11,7 @@ from pathlib import Path
 import edge_tracker
 from edge_tracker.cli.options import Parser
 from edge_tracker.errors import BackendError, InputError
+from edge_tracker.runtime.installed import cache_folder
 
 _PACKAGE = Path(edge_tracker.__file__).absolute().parent
 _PLUGIN = _PACKAGE / "video" / "element_plugin"
@@ -44,13 +45,12 @@ def _package_folders() -> list[str]:
 
 def _variables() -> dict[str, str]:
     plugin_path, registry = map(_gstreamer_name, ("GST_PLUGIN_PATH", "GST_REGISTRY"))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return {
         plugin_path: _search_path([str(_PLUGIN)], os.environ.get(plugin_path, "")),
         "PYTHONPATH": _search_path([str(_PLUGIN / "startup")], os.environ.get("PYTHONPATH", "")),
         "EDGE_TRACK_PYTHONPATH": _search_path(_package_folders()),
         # Our own, because a shell without these variables would mark the loader as broken in it.
-        registry: os.environ.get(registry) or str(cache / "edge-track" / "gstreamer-registry.bin"),
+        registry: os.environ.get(registry) or str(cache_folder() / "gstreamer-registry.bin"),
     }
 
 

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from edge_tracker.cli import options as opt
+from edge_tracker.errors import InputError
 from edge_tracker.evaluation.datasets import find_sequences, read_got10k_split
 from edge_tracker.evaluation.report import Report, evaluate
 from edge_tracker.evaluation.submission import write_submission
@@ -85,7 +86,12 @@ def run(arguments: list[str]) -> int:
     options = _parse(arguments)
     submitting = options.protocol == "got10k-submission"
     sequences = (read_got10k_split if submitting else find_sequences)(options.folder)
-    options.output.mkdir(parents=True, exist_ok=True)
+    try:
+        options.output.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot make the folder {options.output} ({error.strerror}): give another --output"
+        ) from None
     tracker = opt.make_tracker(options)
     _log.info("backend: %s", tracker.backend_description)
     if submitting:

@@ -102,7 +102,7 @@ class Links(ExitStack):
         super().__init__()
         self.commands, self.history = Commands(), History()
         self._links: list[Link] = []
-        self._page_url: str | None = None
+        self.page_url: str | None = None
 
     def open(self, options: argparse.Namespace) -> None:
         """Each library is loaded only if it is asked for."""
@@ -111,7 +111,7 @@ class Links(ExitStack):
 
             host, port = options.page or (_LOOPBACK, None)
             page = Page(host, port, options.page_token, self.commands, self.history)
-            self._page_url = page.url + ("?token=..." if options.page_token else "")
+            self.page_url = page.url + ("?token=..." if options.page_token else "")
             self.add(page)
         stream = None
         if options.stream:
@@ -137,8 +137,8 @@ class Links(ExitStack):
         self._links.append(self.enter_context(closing(link)))
 
     def announce(self) -> None:
-        if self._page_url:
-            _log.info("page: %s", self._page_url)
+        if self.page_url:
+            _log.info("page: %s", self.page_url)
 
     def publish(self, moment: Moment) -> None:
         for link in self._links:

@@ -1,12 +1,11 @@
 """Picks the command, and turns failures into one line and an exit status."""
 
 import importlib
-import logging
 import os
 import sys
 
+from edge_tracker.cli.process import prepare_process
 from edge_tracker.errors import EdgeTrackError
-from edge_tracker.video.files import silence_opencv
 
 _MODULES = {
     "demo": "demo",
@@ -25,9 +24,7 @@ def main(arguments: list[str] | None = None) -> int:
     module = "track"
     if arguments and arguments[0] in _MODULES:
         module, arguments = _MODULES[arguments[0]], arguments[1:]
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("edge_tracker").setLevel(logging.INFO)
-    silence_opencv()
+    prepare_process()
     try:
         return int(importlib.import_module(f"edge_tracker.cli.{module}").run(arguments))
     except KeyboardInterrupt:
@@ -36,6 +33,9 @@ def main(arguments: list[str] | None = None) -> int:
         # Python would try to flush stdout again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
+    except MemoryError:
+        print("edge-track: out of memory: use smaller frames or fewer targets", file=sys.stderr)
+        return 1
     except (EdgeTrackError, OSError) as error:
         print("edge-track:", *str(error).splitlines(), file=sys.stderr)
         return 1

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from edge_tracker.effort import EFFORTS
+from edge_tracker.errors import InputError
+from edge_tracker.geometry import Box, typed_box
 from edge_tracker.methods import METHODS
 from edge_tracker.runtime.backends import BACKENDS, PRECISIONS
 from edge_tracker.tracker import Tracker
@@ -45,16 +47,11 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {without_passwords(message)} (see {self.prog} --help)\n")
 
 
-def box(text: str) -> tuple[float, ...]:
-    text = text.strip().strip("()[]{}").strip()
-    cells = text.replace(",", ".").split(";") if ";" in text else re.split(r"\s*,\s*|\s+", text)
+def box(text: str) -> Box:
     try:
-        x, y, w, h = map(float, cells)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not four numbers: write X,Y,W,H in pixels"
-        ) from None
-    return x, y, w, h
+        return typed_box(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def size(text: str) -> tuple[int, int]:

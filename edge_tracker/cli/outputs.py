@@ -24,7 +24,7 @@ def _same_file(one: Path, other: Path) -> bool:
 
 def check_destinations(destinations: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
     for index, path in enumerate(destinations):
-        if any(_same_file(path, other) for other in inputs):
+        if path.exists() and any(_same_file(path, other) for other in inputs):
             raise InputError(f"writing {path} would overwrite the input: choose another name")
         if any(_same_file(path, other) for other in destinations[:index]):
             raise InputError(f"{path} is named twice: give each output its own name")

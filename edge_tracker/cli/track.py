@@ -14,6 +14,8 @@ from edge_tracker.cli.config import parse_with_config
 from edge_tracker.cli.links import Links, add_link_options, check_link_options
 from edge_tracker.cli.outputs import Outputs, check_destinations
 from edge_tracker.cli.session import StopRequest, follow
+from edge_tracker.errors import InputError
+from edge_tracker.video.files import list_images
 from edge_tracker.video.opening import check_source, open_source
 from edge_tracker.video.reconnect import Reconnecting
 from edge_tracker.video.source import Mode
@@ -83,13 +85,17 @@ def make_parser() -> opt.Parser:
 
 
 def _files_read(source: str) -> list[Path]:
-    """The source itself, and any file that a pipeline names."""
+    """The source itself, a folder's images, and any file that a pipeline names."""
+    if os.path.isdir(source):
+        return list_images(Path(source))
     locations = re.findall(r'location\s*=\s*(?:"([^"]*)"|([^\s!]+))', source)
     return [Path(source), *(Path(quoted or bare) for quoted, bare in locations)]
 
 
 def _take_stdout() -> TextIO:
     """Keep stdout for results, since camera drivers such as Jetson's print their messages to it."""
+    if sys.stdout is None:
+        raise InputError("stdout is closed: send it to /dev/null instead")
     results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     return results
@@ -104,10 +110,8 @@ def run(arguments: list[str]) -> int:
     graph = options.draw_graph
     if graph and (options.method == "pacnet" or graph.suffix.lower() != ".png"):
         parser.error("--draw-graph needs a name that ends in .png, and --method hybrid or aog")
-    # Decoding and each encoder have a thread. OpenCV's own would only compete with the tracker.
-    cv2.setNumThreads(1)
     with _take_stdout() as stdout, Links() as links:
-        inputs = _files_read(options.source)
+        inputs = [*_files_read(options.source), *filter(None, [options.config])]
         check_destinations([graph] if graph else [], inputs)
         outputs = Outputs(stdout, options.output, options.record, inputs, len(options.box))
         mode, stop = Mode(options.size, options.fps, options.format), StopRequest()

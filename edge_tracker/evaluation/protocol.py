@@ -10,12 +10,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_tracker.errors import InputError
 from edge_tracker.evaluation.annotations import Boxes
 from edge_tracker.evaluation.datasets import Sequence
 from edge_tracker.geometry import Box
 from edge_tracker.result import Result, State
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.video.files import ImageFolder, read_image
+from edge_tracker.video.writers import writing_to
 
 # Gives the frames with these numbers, each with its time in seconds.
 Reader = Callable[[range], Iterable[tuple[Frame, float]]]
@@ -55,6 +57,18 @@ def plan_passes(boxes: Boxes, starts: int, reverse: bool) -> list[range]:
 
 @contextmanager
 def open_reader(sequence: Sequence, passes: int = 1) -> Iterator[Reader]:
+    """A refusal inside the block names the sequence."""
+    try:
+        with _reader(sequence, passes) as read:
+            yield read
+    except InputError as error:
+        if str(error).startswith(f"{sequence.name} has "):
+            raise
+        raise InputError(f"in {sequence.name}, {error}") from None
+
+
+@contextmanager
+def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
     recording = sequence.recording
     if isinstance(recording, ImageFolder):
         yield lambda numbers: (
@@ -73,17 +87,21 @@ def open_reader(sequence: Sequence, passes: int = 1) -> Iterator[Reader]:
         return
     # A video cannot be read backwards, and may not fit in memory.
     with tempfile.TemporaryFile() as spool:
-        times_s = []
+        places = []
         for frame, time_s in decode(range(len(sequence.boxes))):
-            frame.planes[0].tofile(spool)
-            times_s.append(time_s)
+            pixels = frame.planes[0]
+            places.append((spool.tell(), pixels.shape, pixels.dtype, time_s))
+            with writing_to(f"decoded frames to {tempfile.gettempdir()}, which TMPDIR sets"):
+                spool.write(pixels.data)
+                spool.flush()
 
         def reread(numbers: range) -> Iterator[tuple[Frame, float]]:
             for number in numbers:
-                pixels = np.empty_like(frame.planes[0])
-                spool.seek(number * pixels.nbytes)
+                start, shape, dtype, time_s = places[number]
+                pixels = np.empty(shape, dtype)
+                spool.seek(start)
                 spool.readinto(pixels.data)
-                yield Frame(pixels), times_s[number]
+                yield Frame(pixels), time_s
 
         yield reread
 

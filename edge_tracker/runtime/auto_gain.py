@@ -47,7 +47,7 @@ class AutoGain:
 
     def adjusted(self, frame: Frame) -> Frame:
         """The same frame, with its `levels` set. Showing a frame again changes nothing."""
-        if frame.format == "GRAY16":
+        if frame.is_deep:
             probes = self._probe(frame)
             if not np.array_equal(probes, self._probes):
                 self._levels, self._probes = self._next_levels(probes), probes
@@ -58,7 +58,7 @@ class AutoGain:
         down, across = (math.ceil(side / _PROBES_A_SIDE) for side in (frame.height, frame.width))
         grid = frame.planes[0][::down, ::across]
         if not frame.on_gpu:
-            return np.asarray(grid, np.int32).ravel()
+            return np.asarray(np.atleast_3d(grid)[..., :3], np.int32).ravel()  # without alpha
         size = grid.shape[1], grid.shape[0]
         low, high = (
             self._sample(Frame(grid.byte(index)), Box(0, 0, *size), size, 1)[..., 0].astype(

@@ -11,7 +11,7 @@ from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
 # Bilinear samples any further apart than this skip pixels, which aliases.
 WIDEST_TAP_PX = 1.6
 
-_SPLIT_BYTES_PER_SAMPLE = 32
+_SPLIT_BYTES_PER_SAMPLE = 6
 _PADDED = cv2.BORDER_CONSTANT
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -46,7 +46,7 @@ def _sample_plane(
     window: Box,
     size: tuple[int, int],
     most_taps: int,
-    padding: float = PADDING,
+    padding: float,
 ) -> Pixels:
     # Slicing first matters: OpenCV copies any array that it cannot address, such as a flipped view.
     part, left, top = plane_part(plane, layout, window)
@@ -58,7 +58,8 @@ def _sample_plane(
     matrix = np.array(((step_x, 0.0, first_x), (0.0, step_y, first_y)))
     # OpenCV warps two channels several times slower than one, so a small part is split first.
     if values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * size[0] * size[1] * taps**2:
-        return cv2.merge([_resampled(one, matrix, size, taps, padding) for one in cv2.split(part)])
+        channels = (cv2.extractChannel(part, value) for value in (0, 1))
+        return cv2.merge([_resampled(one, matrix, size, taps, padding) for one in channels])
     return _resampled(part, matrix, size, taps, padding)
 
 
@@ -70,18 +71,13 @@ def sample_bgr(
         raise InputError(
             "this frame is on the GPU: use the tensorrt backend, or pass a numpy array"
         )
-    planes, layouts = frame.planes, frame.layout.planes
-    if frame.format == "BGR":
-        return np.asarray(_sample_plane(planes[0], layouts[0], window, size, most_taps))
-    if frame.format == "GRAY16":
-        values = _sample_plane(planes[0], layouts[0], window, size, most_taps, frame.padding)
-        return np.asarray(cv2.cvtColor(frame.to_8_bits(values), cv2.COLOR_GRAY2BGR))
-    split = []
-    for plane, layout in zip(planes, layouts, strict=True):
-        crop = _sample_plane(plane, layout, window, size, most_taps)
+    padding, split = frame.padding if frame.is_deep else PADDING, []
+    for plane, layout in zip(frame.planes, frame.layout.planes, strict=True):
+        crop = _sample_plane(plane, layout, window, size, most_taps, padding)
+        if frame.format == "BGR" and not frame.is_deep:
+            return np.asarray(crop)
         split.append(cv2.split(crop) if layout.values > 1 else (crop,))
-    merged = cv2.merge([split[plane][value] for plane, value in frame.layout.channels])
-    return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
+    return frame.to_bgr([split[plane][value] for plane, value in frame.layout.channels])
 
 
 def crop_into(

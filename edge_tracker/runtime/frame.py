@@ -53,6 +53,7 @@ LAYOUTS = {
     "YUY2": Layout(_PACKED_422, ((0, 0), (1, 1), (1, 3)), True),
     "UYVY": Layout(_PACKED_422, ((0, 1), (1, 0), (1, 2)), True),
 }
+_DEEP_ON_THE_HOST = ("BGR", "RGB", "BGRA", "RGBA")  # these may be uint16 as well
 _FORMAT_BY_VALUES = {1: "GRAY8", 3: "BGR", 4: "BGRA"}
 
 
@@ -78,14 +79,15 @@ _UNCHANGED_COLOURS = np.eye(3, 4, dtype=np.float32)
 class Frame:
     """Names the format of an array, or of one array a plane. Nothing is copied.
 
-    A plain BGR, BGRA or grey array needs no `Frame`, nor does a grey uint16 one (GRAY16). NV12 and
-    I420 may be one array with the chroma rows under the luma rows, and YUY2 and UYVY are
-    (height, width, 2), as in OpenCV.
+    A plain BGR, BGRA or grey array of uint8 or uint16 needs no `Frame`. NV12 and I420 may be one
+    array with the chroma rows under the luma rows, and YUY2 and UYVY are (height, width, 2), as in
+    OpenCV.
     `colorimetry` is "bt601", "bt709" or "jpeg" (full range), and only matters for YUV.
 
     Attributes:
         memory: "system", "CUDA" or "NVMM".
-        levels: the values that show as black and as white. A tracker sets those of GRAY16 frames.
+        is_deep: whether its values are uint16.
+        levels: the values that show as black and as white. A tracker sets those of deep frames.
     """
 
     def __init__(
@@ -108,12 +110,14 @@ class Frame:
             raise InputError(
                 f"unknown colorimetry {colorimetry!r}: use one of {', '.join(_COLOUR_MATRICES)}"
             )
-        dtype = value_type(self.format)
+        may_be_deep = self.format in _DEEP_ON_THE_HOST and not self.on_gpu
+        self.is_deep = self.format == "GRAY16" or (may_be_deep and planes[0].dtype == np.uint16)
+        dtype = np.dtype(np.uint16 if self.is_deep else np.uint8)
         for plane in planes:
             if plane.dtype != dtype:
                 raise InputError(
                     f"the {self.format} frame holds {plane.dtype} values: "
-                    "give uint8, 0 to 255, or one channel of uint16 (GRAY16)"
+                    "give uint8, or uint16 as GRAY16 or as BGR or RGB in system memory"
                 )
         self.levels = 0.0, 256.0**dtype.itemsize - 1
         self.layout = LAYOUTS[self.format]
@@ -161,6 +165,13 @@ class Frame:
         gain, offset = self.gain_and_offset
         return np.asarray(cv2.addWeighted(values, gain, values, 0, offset, dtype=cv2.CV_8U))
 
+    def to_bgr(self, channels: Sequence[NDArray[Any]]) -> NDArray[np.uint8]:
+        """A picture from equal samples of the three channels that the layout lists."""
+        merged = self.to_8_bits(cv2.merge(channels)) if self.is_deep else cv2.merge(channels)
+        return np.asarray(
+            cv2.transform(merged, self.colour_matrix) if self.layout.is_yuv else merged
+        )
+
     def with_planes(self, planes: tuple[Pixels, ...]) -> "Frame":
         """A frame like this one. The planes are not checked: they must be like its own."""
         frame = object.__new__(Frame)
@@ -182,10 +193,6 @@ class Frame:
         flips = tuple(slice(None, None, -1 if flip else 1) for flip in (flip_rows, flip_columns))
         frame.planes = tuple(plane[flips] for plane in frame.planes)
         return frame
-
-
-def value_type(format: str) -> np.dtype[Any]:
-    return np.dtype(np.uint16 if format == "GRAY16" else np.uint8)
 
 
 def _values(plane: Pixels) -> int:

@@ -1,4 +1,4 @@
-"""Where `cmake --install` puts the compiled parts."""
+"""Where edge-track's files are outside its package: the compiled parts, and its cache."""
 
 import os
 import sys
@@ -12,3 +12,7 @@ def find_installed(name: str) -> Path | None:
     prefixes = filter(None, (os.environ.get(PREFIX_VARIABLE), sys.prefix, "/usr/local", "/usr"))
     paths = (Path(prefix, "lib", "edge-track", name) for prefix in prefixes)
     return next(filter(Path.is_file, paths), None)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edge-track")

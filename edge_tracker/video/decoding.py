@@ -1,18 +1,20 @@
 """Decodes a video file with PyAV, which unlike OpenCV can leave a frame in its own format."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from edge_tracker.errors import InputError
-from edge_tracker.runtime.frame import Frame, value_type
+from edge_tracker.runtime.frame import Frame
 
-_FORMATS = {"yuv420p": "I420", "yuvj420p": "I420", "gray16le": "GRAY16"}
+_FORMATS = {"yuv420p": "I420", "yuvj420p": "I420"}
 # By FFmpeg's numbers for the matrix and for whether the range is full.
 _COLORIMETRIES = {(1, False): "bt709"} | {
     (matrix, is_full): "jpeg" if is_full else "bt601"
@@ -20,6 +22,10 @@ _COLORIMETRIES = {(1, False): "bt709"} | {
     for is_full in (False, True)
 }
 _FULL_RANGE = 2
+# Before 19, which dropped the option, PyAV refuses a file whose tags are not UTF-8.
+_ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 _log = logging.getLogger(__name__)
 
@@ -33,7 +39,7 @@ def unreadable(path: Path) -> InputError:
 def open_video(path: Path) -> InputContainer:
     try:
         # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
-        file = av.open(str(path.absolute()), metadata_errors="replace")
+        file = av.open(str(path.absolute()), **_ANY_METADATA)
     except av.FFmpegError:
         raise unreadable(path) from None
     # FFmpeg would play a text file, as pictures of its characters.
@@ -48,7 +54,7 @@ def open_video(path: Path) -> InputContainer:
 def decoded_frames(file: InputContainer) -> Iterator[av.VideoFrame]:
     """Goes past damage, as a player does."""
     stream = file.streams.video[0]
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     damaged = 0
     with suppress(av.InvalidDataError):
         for packet in file.demux(stream):
@@ -60,17 +66,24 @@ def decoded_frames(file: InputContainer) -> Iterator[av.VideoFrame]:
         _log.warning("%s is damaged: %d frames are missing, and not counted", file.name, damaged)
 
 
+def _turn(decoded: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """For `Frame.turned`, from the matrix that takes (x, y) to (ax + cy, bx + dy) on a screen."""
+    if (matrix := decoded.side_data.get("DISPLAYMATRIX")) is None:
+        return False, False, False
+    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+    return (True, b < 0, c < 0) if abs(b) > abs(a) else (False, d < 0, a < 0)
+
+
 def as_frame(decoded: av.VideoFrame, needs_bgr: bool) -> Frame:
-    """Turned as a player shows it."""
-    turns = round(decoded.rotation / 90) % 4  # anticlockwise
+    """Turned and mirrored as a player shows it. Deep grey keeps its depth, even if `needs_bgr`."""
     format = _FORMATS.get(decoded.format.name)
     colorimetry = _COLORIMETRIES.get((decoded.colorspace, decoded.color_range == _FULL_RANGE))
-    if needs_bgr or not (format and colorimetry):
-        return Frame(np.ascontiguousarray(np.rot90(decoded.to_ndarray(format="bgr24"), turns)))
-    dtype = value_type(format)
-    planes = [
-        np.ndarray((p.height, p.width), dtype, memoryview(p), 0, (p.line_size, dtype.itemsize))
-        for p in decoded.planes
-    ]
-    frame = Frame(planes, format, colorimetry)
-    return frame.turned(turns % 2 == 1, turns in (1, 2), turns in (2, 3)) if turns else frame
+    if format and colorimetry and not needs_bgr:
+        planes = [
+            np.ndarray((p.height, p.width), np.uint8, memoryview(p), 0, (p.line_size, 1))
+            for p in decoded.planes
+        ]
+        return Frame(planes, format, colorimetry).turned(*_turn(decoded))
+    is_deep_grey = re.fullmatch(r"gray\d+[bl]e", decoded.format.name)
+    converted = Frame(decoded.to_ndarray(format="gray16le" if is_deep_grey else "bgr24"))
+    return Frame(np.ascontiguousarray(converted.turned(*_turn(decoded)).planes[0]))

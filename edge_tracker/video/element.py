@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from edge_tracker.errors import EdgeTrackError, InputError
+from edge_tracker.geometry import typed_box
 from edge_tracker.result import Result
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.tracker import Tracker
@@ -62,7 +63,7 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
             core.g_object_ref(pointer(self))
             core.g_object_force_floating(pointer(self))
         self._values = dict(DEFAULTS)
-        self._selections: deque[list[Any]] = deque(maxlen=1)
+        self._selections: deque[str] = deque(maxlen=1)
         self._loaded_options: dict[str, Any] | None = None
         self._caps = _ALL_CAPS
         self._target: Target | None = None
@@ -79,13 +80,13 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
             values["box"] = ",".join(str(values[part]) for part in INITIAL_BOX)
         elif name == "box":
             with suppress(ValueError, OverflowError):  # the next frame says what is wrong with it
-                pixels = [min(max(0, round(float(n))), GLib.MAXUINT) for n in self._selection()]
+                pixels = [min(max(0, round(n)), GLib.MAXUINT) for n in typed_box(self._selection())]
                 values.update(dict(zip(INITIAL_BOX, pixels, strict=True)))
         if name in INITIAL_BOX or name == "box" or is_resuming:
             self._selections.append(self._selection())
 
-    def _selection(self) -> list[str]:
-        return str(self._values["box"]).replace(",", " ").split()
+    def _selection(self) -> str:
+        return str(self._values["box"])
 
     def do_change_state(self, transition: GstObject) -> GstObject:
         # As early as NULL to READY, since that is when a decoder asks for our CUDA context.
@@ -158,7 +159,7 @@ class EdgeTrack(GstBase.BaseTransform):  # type: ignore[misc, name-defined]
         now_s = None if now_ns == Gst.CLOCK_TIME_NONE else now_ns / Gst.SECOND
         if self._selections:
             try:
-                result = self._tracker.init(frame, self._selections.pop(), now_s)
+                result = self._tracker.init(frame, typed_box(self._selections.pop()), now_s)
             except InputError as refusal:
                 # A stray click must not end the video, but a bad launch line should.
                 if not self._has_flowed:

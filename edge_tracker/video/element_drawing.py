@@ -33,7 +33,7 @@ def _levels(frame: Frame, colour_bgr: Colour) -> dict[tuple[int, int], int]:
     channels = frame.layout.channels
     if len(set(channels)) == 1:
         # A thermal frame fills little of its range: pure white would blind a later gain control.
-        return {channels[0]: frame.planes[0].max() if frame.format == "GRAY16" else 255}
+        return {channels[0]: frame.planes[0].max() if frame.is_deep else 255}
     mix, offset = frame.colour_matrix[:, :3], frame.colour_matrix[:, 3]
     levels = np.linalg.solve(mix, np.subtract(colour_bgr, offset)).round().clip(0, 255)
     return dict(zip(channels, map(int, levels), strict=True))

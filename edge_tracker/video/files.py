@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import struct
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 
 from edge_tracker.errors import InputError
 from edge_tracker.runtime.frame import Frame
+from edge_tracker.video.cut_files import is_cut
 from edge_tracker.video.source import USUAL_FRAMES_PER_SECOND, Captured
 
 IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -41,15 +41,17 @@ def list_images(folder: Path) -> list[Path]:
 
 
 def read_image(path: Path) -> Frame:
-    encoded = np.fromfile(path, np.uint8)
     as_stored = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-    pixels = cv2.imdecode(encoded, as_stored) if encoded.size else None
+    try:
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), as_stored)
+    except cv2.error:  # it is empty, or too large
+        pixels = None
     if pixels is None:
         raise InputError(
             f"{path} is not a readable image: replace it, or take it out of the folder"
         )
-    if pixels.dtype == np.uint16 and pixels.ndim == 2:
-        return Frame(pixels)  # thermal: the tracker sets a steady gain
+    if pixels.dtype == np.uint16:
+        return Frame(pixels)  # the tracker sets a steady gain
     if pixels.dtype != np.uint8:
         # Deep images may use a narrow band of their range, which dividing would flatten.
         pixels = cv2.normalize(pixels, pixels, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
@@ -69,26 +71,11 @@ class ImageFolder:
             yield Captured(read_image(path), number, number / self.frames_per_second)
 
 
-def _is_cut_mp4(path: Path) -> bool:
-    """Whether a top-level box runs past the file's end. Fragments play without the last one."""
-    size, place = path.stat().st_size, 0
-    with path.open("rb") as file:
-        while place + 16 <= size:
-            file.seek(place)
-            length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
-            length = long_length if length == 1 else length
-            if kind == b"moof" or length < 8 or (place == 0 and kind != b"ftyp"):
-                return False
-            place += length
-            if place > size:
-                return bool(kind == b"mdat")
-    return False
-
-
 class VideoFile:
     """`frames_per_second` replaces the file's own timing.
 
     Frames are BGR, unless `as_decoded` spares converting what the tracker will never look at.
+    Deep grey ones are always GRAY16.
     """
 
     is_live = False
@@ -100,13 +87,16 @@ class VideoFile:
 
         self.path, self._as_decoded = path, as_decoded
         self._retimed = frames_per_second is not None
+        if is_cut(path):
+            raise InputError(
+                f"{path} is cut short: copy it again, "
+                "or save what is left with `ffmpeg -i FILE -c copy NEW.mkv`"
+            )
         with open_video(path) as file:
             stream, duration_s = file.streams.video[0], (file.duration or 0) / 1e6
             stated_rate = float(stream.average_rate or USUAL_FRAMES_PER_SECOND)
             self.frame_count = stream.frames or round(duration_s * stated_rate) or None
         self.frames_per_second = frames_per_second or stated_rate
-        if path.is_file() and _is_cut_mp4(path):
-            raise InputError(f"{path} is cut short: copy it again, or repair it with ffmpeg")
 
     def frames(self) -> Generator[Captured, None, None]:
         from edge_tracker.video import decoding

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 import numpy as np
 
 from edge_tracker.runtime.device_plane import DevicePlane
-from edge_tracker.runtime.frame import LAYOUTS, Frame, value_type
+from edge_tracker.runtime.frame import LAYOUTS, Frame
 from edge_tracker.video import gst_cuda, gst_nvmm
 from edge_tracker.video.gst import Gst, GstObject, GstVideo
 from edge_tracker.video.gst_memory import DevicePixels, mapping
@@ -54,7 +54,7 @@ class FrameMapper:
         info = GstVideo.VideoInfo.new_from_caps(caps)
         self.frames_per_second: float | None = info.fps_n / info.fps_d or None
         self._format, self._colorimetry = _FORMATS[info.finfo.name], _colorimetry(info)
-        self._dtype = value_type(self._format)
+        self._dtype = np.dtype(np.uint16 if self._format == "GRAY16" else np.uint8)
         layouts = LAYOUTS[self._format].planes
         self._shapes = [
             (*layout.size(info.width, info.height), layout.values) for layout in layouts

@@ -15,6 +15,10 @@ _KINDS = "/dev/video0, csi://0, rtsp://..., rtp://@:5600, a GStreamer pipeline, 
 
 def _kind(name: str) -> str:
     if os.path.exists(name):
+        if Path(name).is_fifo():
+            raise InputError(
+                f"{name} is a pipe: read it with the pipeline 'filesrc location={name}'"
+            )
         return "camera" if Path(name).is_char_device() else "recording"
     if name.startswith(("/dev/video", "/dev/v4l")):
         present = ", ".join(map(str, sorted(Path("/dev").glob("video*"))))
@@ -23,6 +27,8 @@ def _kind(name: str) -> str:
         )
     if scheme := re.match("(?i)(csi|rtsp|rtp|udp)[stuh]?://", name):
         return scheme[1].lower().replace("udp", "rtp")
+    if name.isdecimal():
+        raise InputError(f"{name} names no camera: write /dev/video{name}, or csi://{name}")
     if re.match(r"\s*\w+(\s*!|\s+[\w-]+\s*=)|\w+src$", name):
         return "pipeline"
     raise InputError(f"{without_passwords(name)} does not exist: check the path, or give {_KINDS}")

@@ -18,13 +18,18 @@ def size_within(frame: Frame, largest: tuple[int, int] | None) -> tuple[int, int
 def to_bgr(frame: Frame, size: tuple[int, int] | None = None) -> Picture:
     """A new picture of a host frame. For a whole frame, resizing is twice as fast as sampling."""
     size = size or (frame.width, frame.height)
-    if frame.format == "BGR":
+    if frame.format == "BGR" and not frame.is_deep:
         return np.asarray(cv2.resize(frame.planes[0], size))
     channels = [
         cv2.resize(cv2.extractChannel(frame.planes[plane], value), size)
         for plane, value in frame.layout.channels
     ]
-    merged = cv2.merge(channels)
-    if frame.format == "GRAY16":
-        return frame.to_8_bits(merged)
-    return np.asarray(cv2.transform(merged, frame.colour_matrix) if frame.layout.is_yuv else merged)
+    return frame.to_bgr(channels)
+
+
+def to_i420(picture: Picture, size: tuple[int, int]) -> Picture:
+    """For an encoder, whose colour planes need even sides: an odd one repeats its last pixels."""
+    fitted = picture if picture.shape[1::-1] == size else cv2.resize(picture, size)
+    if size[0] % 2 or size[1] % 2:
+        fitted = cv2.copyMakeBorder(fitted, 0, size[1] % 2, 0, size[0] % 2, cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420))

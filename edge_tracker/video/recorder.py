@@ -11,15 +11,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
-import numpy as np
-
 from edge_tracker.errors import InputError
 from edge_tracker.result import Result
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.video.handover import queue_depth
 from edge_tracker.video.overlay import draw_results
-from edge_tracker.video.pictures import Picture, to_bgr
+from edge_tracker.video.pictures import to_bgr, to_i420
 from edge_tracker.video.writers import writing_to
 
 _LARGEST_SIDE_PX = 8192
@@ -81,13 +78,14 @@ class Recorder:
             container_options=container.options | {"flush_packets": "1"},
         )
         self._stream = self._file.add_stream("h264", rate, _H264)
+        encoder = self._stream.codec_context
         # H.264's colour planes need even sides.
-        self._stream.width, self._stream.height = (side + side % 2 for side in self._size)
-        self._stream.time_base = self._stream.codec_context.time_base = self._tick_s
-        self._stream.codec_context.colorspace = _BT601
-        self._stream.codec_context.gop_size = max(1, round(2 * rate))
+        encoder.width, encoder.height = (side + side % 2 for side in self._size)
+        self._stream.time_base = encoder.time_base = self._tick_s
+        encoder.colorspace = _BT601
+        encoder.gop_size = max(1, round(2 * rate))
         # More threads would compete with the tracker for a live source's cores.
-        self._stream.codec_context.thread_count = 1 if self._live else 0
+        encoder.thread_count = 1 if self._live else 0
         with writing_to(self._path):
             self._file.start_encoding()
 
@@ -107,12 +105,7 @@ class Recorder:
 
         picture = to_bgr(frame)
         draw_results(picture, results)
-        fitted = picture if picture.shape[1::-1] == self._size else cv2.resize(picture, self._size)
-        width, height = self._size
-        if width % 2 or height % 2:
-            fitted = cv2.copyMakeBorder(fitted, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        planes: Picture = np.asarray(cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420))
-        encodable = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        encodable = av.VideoFrame.from_ndarray(to_i420(picture, self._size), "yuv420p")
         encodable.pts = self._last_tick = max(round(time_s / self._tick_s), self._last_tick + 1)
         with writing_to(self._path):
             self._file.mux(self._stream.encode(encodable))

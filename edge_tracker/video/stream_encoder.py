@@ -3,13 +3,11 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-import cv2
-
 from edge_tracker.errors import BackendError
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.video.gst import GLib, Gst, GstObject, GstVideo
 from edge_tracker.video.gst_frames import FrameMapper
-from edge_tracker.video.pictures import Picture
+from edge_tracker.video.pictures import Picture, to_i420
 
 # Hardware comes first. Each takes I420 and holds no frame back. A new viewer waits for a key frame.
 ENCODERS = {
@@ -97,8 +95,7 @@ class Feed:
         source = pipeline.get_by_name(_SOURCE_NAME)
         if source.get_property("current-level-bytes"):
             return
-        fitted = picture if picture.shape[1::-1] == self._size else cv2.resize(picture, self._size)
-        converted = Frame(cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420), "I420")
+        converted = Frame(to_i420(picture, self._size), "I420")
         buffer = Gst.Buffer.new_allocate(None, self._bytes, None)
         with self._mapper.mapped(buffer, writable=True) as frame:
             for plane, values in zip(frame.planes, converted.planes, strict=True):

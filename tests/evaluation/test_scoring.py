@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from got10k.experiments import ExperimentGOT10k, ExperimentOTB
 
-from edge_tracker import Box, InputError, Result, State
+from edge_tracker import Box, InputError, Result, State, Tracker
 from edge_tracker.evaluation import metrics
 from edge_tracker.evaluation.datasets import find_sequences
 from edge_tracker.evaluation.protocol import Run, plan_passes, run_sequence
 from edge_tracker.evaluation.report import evaluate
+from edge_tracker.methods import METHODS
 from tests.evaluation.layouts import write_got10k, write_rows
 from tests.helpers import edge_track, write_video
 
@@ -165,6 +166,25 @@ def test_a_video_of_another_length_than_its_boxes_is_refused(ramp, boxes):
     write_rows(ramp / "groundtruth.txt", [[0, 0, 9, 9]] * boxes)
     with pytest.raises(InputError, match=f"6 frames but {boxes} boxes"):
         run_sequence(find_sequences(ramp)[0], {"reader": Reader()})
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_video_that_changes_size_is_scored_both_ways(opening, tmp_path, method):
+    scales = [1] * 4 + [0.5] * 4
+    shown = list(zip(opening, scales, strict=False))
+    write_rows(tmp_path / "groundtruth.txt", [np.multiply(box, by) for (_, box), by in shown])
+    pictures = (cv2.resize(picture, None, fx=by, fy=by) for (picture, _), by in shown)
+    stream = b"".join(cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures)
+    (tmp_path / "video.avi").write_bytes(stream)
+    ours = {"ours": Tracker(method, "cpu")}
+    for run in run_sequence(find_sequences(tmp_path)[0], ours, reverse=True)["ours"]:
+        assert metrics.overlaps(run.boxes, run.truth).min() > 0.5
+
+
+def test_a_refused_start_names_its_sequence(ramp, tracker):
+    write_rows(ramp / "groundtruth.txt", [[9000, 0, 9, 9]] * 6)
+    with pytest.raises(InputError, match=f"in {ramp.name}, box 9000"):
+        run_sequence(find_sequences(ramp)[0], {"ours": tracker})
 
 
 def test_eval_prints_a_table_and_writes_the_report_and_plots(clip, opening, tmp_path):

@@ -110,6 +110,16 @@ def test_the_kernel_crops_16_bits_as_the_cpu_does(gpu, memory, black):
     assert_equals_cpu_crops(device, frame, host_frame, WINDOWS)
 
 
+@pytest.mark.parametrize("format", ["BGR", "RGBA"])
+def test_16_bit_colour_is_cropped_from_the_host_and_refused_on_the_gpu(gpu, format):
+    device, counts = Device(), planes_of(noise(), format)[0].astype(np.uint16) * np.uint16(4)
+    frame = Frame(counts, format)
+    frame.levels = 0, 1020
+    assert_equals_cpu_crops(device, frame, frame, WINDOWS)
+    with pytest.raises(InputError, match="in system memory"):
+        Frame(thermal_on_device(device, counts), format)
+
+
 def test_a_thermal_frame_on_the_gpu_gets_the_cpus_gain_from_a_few_bytes(gpu_with_tensorrt, tracker):
     counts = smooth_picture()[..., 0].astype(np.uint16) * np.uint16(3) + np.uint16(29_000)
     on_gpu, device = Tracker(backend="tensorrt"), Device()

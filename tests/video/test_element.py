@@ -256,6 +256,17 @@ def test_a_restart_selects_the_box_again_and_reads_new_options(opening, car):
 
 
 @pytest.mark.parametrize(
+    ("method", "form"),
+    [("hybrid", "({}, {}, {}, {})"), ("pacnet", "{};{};{};{}"), ("aog", "[{} {} {} {}]")],
+)
+def test_each_method_follows_a_box_however_it_is_typed(opening, method, form):
+    with rigged(f'method={method} box="{form.format(*opening[0][1])}"') as rig:
+        said = [rig.step(picture).said for picture, _ in opening[:8]]
+    boxes = [[each[name] for name in ("x", "y", "width", "height")] for each in said]
+    assert worst_iou(boxes, opening[:8]) > 0.6
+
+
+@pytest.mark.parametrize(
     ("properties", "cause"),
     [
         ("effort=most", "unknown effort 'most': use one of"),

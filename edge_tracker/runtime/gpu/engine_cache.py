@@ -15,6 +15,7 @@ from edge_tracker.errors import BackendError
 from edge_tracker.runtime.gpu.device import Device
 from edge_tracker.runtime.gpu.engine_check import EngineCheck
 from edge_tracker.runtime.gpu.engines import Engine, build_plan
+from edge_tracker.runtime.installed import cache_folder
 from edge_tracker.runtime.models import GPU_FORMS, Models
 
 FOLDER_VARIABLE = "EDGE_TRACK_ENGINES"
@@ -30,8 +31,7 @@ def is_portable(tensorrt: Any) -> bool:
 
 
 def default_folder() -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get(FOLDER_VARIABLE) or Path(cache, "edge-track", "engines"))
+    return Path(os.environ.get(FOLDER_VARIABLE) or cache_folder() / "engines")
 
 
 def _digest(plan: bytes) -> bytes:

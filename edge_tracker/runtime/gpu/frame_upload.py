@@ -108,6 +108,8 @@ class FrameUpload:
 
         def stage(view: Pixels, left: int, top: int) -> _Region:
             nonlocal offset
+            if frame.is_deep and frame.format != "GRAY16":  # the kernel reads colour in 8 bits
+                view = frame.to_8_bits(view)
             staged = np.ndarray(view.shape, view.dtype, self._staging, offset)
             staged[...] = view
             address, offset = self._staged_address + offset, offset + view.nbytes
