@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import sys
 
 import pytest
 
@@ -66,6 +67,13 @@ def gpu_with_tensorrt(gpu, request):
         _skip_without(import_tensorrt)
     else:
         request.getfixturevalue("fake_tensorrt")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown():
+    """pytest keeps a failure for debuggers, and with it buffers that the next test would count."""
+    for name in ("last_exc", "last_value", "last_traceback"):
+        vars(sys).pop(name, None)
 
 
 @pytest.hookimpl(tryfirst=True)
