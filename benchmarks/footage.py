@@ -33,9 +33,15 @@ def pictures(size: tuple[int, int]) -> list[Picture]:
     return [np.asarray(cv2.resize(picture, size)) for picture, _ in _opening()]
 
 
-def there_and_back(frame_count: int) -> list[int]:
-    """Indices into `pictures`, with no jump however many there are."""
-    last = _OPENING_FRAMES - 1
+def water(size: tuple[int, int]) -> Picture:
+    """A picture with nothing to track."""
+    waves = np.random.default_rng(0).normal((140, 90, 40), 3, (90, 160, 3)).astype(np.uint8)
+    return np.asarray(cv2.resize(waves, size))
+
+
+def there_and_back(frame_count: int, picture_count: int = _OPENING_FRAMES) -> list[int]:
+    """Indices into the pictures, with no jump however many there are."""
+    last = picture_count - 1
     return [last - abs(number % (2 * last) - last) for number in range(frame_count)]
 
 
@@ -57,7 +63,7 @@ def h264(path: Path, shown: Sequence[Picture], laps: int = 1) -> Path:
     """The pictures are encoded once, however many times the video repeats them."""
     with av.open(str(path), "w") as file:
         stream = file.add_stream("h264", RATE, {"preset": "superfast", "bf": "0"})
-        stream.height, stream.width = shown[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = shown[0].shape[:2]
         frames = (av.VideoFrame.from_ndarray(picture, "bgr24") for picture in shown)
         packets = [p for frame in itertools.chain(frames, [None]) for p in stream.encode(frame)]
         for number, packet in enumerate(packets * laps):

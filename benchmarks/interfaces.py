@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from benchmarks import footage
@@ -48,8 +47,7 @@ class Scene:
         self.rate = _GONE_RATE if is_lost else footage.RATE
         order = footage.there_and_back(_FRAMES)
         if is_lost:
-            waves = np.random.default_rng(0).normal((140, 90, 40), 3, (90, 160, 3)).astype(np.uint8)
-            pictures = [pictures[0], np.asarray(cv2.resize(waves, pictures[0].shape[1::-1]))]
+            pictures = [pictures[0], footage.water(pictures[0].shape[1::-1])]
             order = [0] + [1] * (_FRAMES - 1)
         self.pictures = [pictures[index] for index in order]
         self.video = footage.h264(folder / f"{self.state}.mp4", self.pictures)

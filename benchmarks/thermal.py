@@ -2,12 +2,12 @@
 
 import itertools
 import statistics
-import time
 
 import cv2
 import numpy as np
 
-from edge_tracker import Tracker
+from edge_tracker import Frame, Tracker
+from edge_tracker.evaluation.latency import update_seconds
 from edge_tracker.video.demo_scene import aerial_scene
 
 _FRAMES = 100
@@ -22,13 +22,8 @@ def main() -> None:
         grey + np.full(grey.shape, _BLACK_COUNTS + _DRIFT_COUNTS * number, np.uint16)
         for number, grey in enumerate(greys)
     ]
-    for name, (first, *later) in (("8 bits", greys), ("16 bits", thermals)):
-        tracker, times_s = Tracker(backend="cpu"), []
-        tracker.init(first, box)
-        for frame in later:
-            started_s = time.perf_counter()
-            tracker.update(frame)
-            times_s.append(time.perf_counter() - started_s)
+    for name, pictures in (("8 bits", greys), ("16 bits", thermals)):
+        times_s = update_seconds(Tracker(backend="cpu"), map(Frame, pictures), box, _FRAMES)
         print(f"{name}: median update {1000 * statistics.median(times_s):.3f} ms")
 
 
