@@ -39,7 +39,7 @@ def unreadable(path: Path) -> InputError:
 def open_video(path: Path) -> InputContainer:
     try:
         # An absolute path keeps FFmpeg from taking a name with a colon for a protocol.
-        file = av.open(str(path.absolute()), **_ANY_METADATA)
+        file: InputContainer = av.open(str(path.absolute()), **_ANY_METADATA)
     except av.FFmpegError:
         raise unreadable(path) from None
     # FFmpeg would play a text file, as pictures of its characters.
