@@ -10,6 +10,7 @@ from edge_tracker import BackendError
 from edge_tracker.runtime.gpu import engine_cache
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
 from edge_tracker.runtime.gpu.device import Device
+from tests.gpu.cmake_build import build_and_install, stand_in_jetson
 from tests.gpu.fake_cuda import FakeDriver, compile_kernel_for_cpu
 
 
@@ -43,6 +44,33 @@ def fake_tensorrt(fake_driver, monkeypatch, tmp_path):
     monkeypatch.setattr(tensorrt, "Runtime", lambda logger: fake)
     monkeypatch.setenv("EDGE_TRACK_ENGINES", str(tmp_path / "engines"))
     return fake
+
+
+@pytest.fixture(scope="session")
+def jetson_folder(tmp_path_factory):
+    """Built once: a second shim would bind to whichever library of that name was loaded first."""
+    folder = tmp_path_factory.mktemp("jetson")
+    build_and_install(folder, *stand_in_jetson(folder), "-DEDGE_TRACK_NVCC=OFF")
+    return folder
+
+
+@pytest.fixture
+def surfaces(jetson_folder, fake_driver, monkeypatch):
+    """Afterwards, everything must have been released, in the right order."""
+    from edge_tracker.video import gst_cuda, gst_nvmm
+    from edge_tracker.video.gst_memory import shared_device
+    from tests.gpu.fake_jetson import Surfaces
+
+    monkeypatch.setenv("EDGE_TRACK_PREFIX", str(jetson_folder / "prefix"))
+    monkeypatch.setattr(gst_cuda, "_library", lambda: None)
+    surfaces = Surfaces(jetson_folder / "libnvbufsurface.so", fake_driver)
+    yield surfaces
+    gc.collect()
+    shared_device.cache_clear()
+    gst_nvmm.load_shim.cache_clear()
+    gc.collect()
+    assert [surfaces.count(name) for name in ("live_surfaces", "live_images", "misuses")] == [0] * 3
+    assert fake_driver.handles == fake_driver.device_memory == {}
 
 
 def _skip_without(requirement):

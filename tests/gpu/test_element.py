@@ -4,14 +4,13 @@ import subprocess
 
 from edge_tracker.video.gst import Gst
 from tests.gpu.fake_jetson import jetson_elements
-from tests.gpu.test_nvmm import built, surfaces  # noqa: F401
 from tests.helpers import box_option, worst_iou
 from tests.video.test_element import PATIENCE_NS, box_in, fields_of
 from tests.video.test_element_plugin import PIPELINES
 
 
 def test_the_csi_line_tracks_in_nvmm_and_says_that_it_cannot_draw_there(
-    surfaces,  # noqa: F811
+    surfaces,
     fake_tensorrt,
     fake_driver,
     clip,

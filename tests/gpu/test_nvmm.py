@@ -1,6 +1,5 @@
 """The real shim, built by CMake against a stand-in for NVIDIA's library."""
 
-import gc
 import threading
 from contextlib import closing
 
@@ -8,40 +7,17 @@ import numpy as np
 import pytest
 
 from edge_tracker import BackendError, Box, Tracker
-from edge_tracker.video import gst_cuda, gst_nvmm
+from edge_tracker.video import gst_nvmm
 from edge_tracker.video.gst import Gst
 from edge_tracker.video.gst_frames import FrameMapper, usable_caps
 from edge_tracker.video.gst_memory import shared_device
 from edge_tracker.video.opening import open_source
 from edge_tracker.video.source import Mode
-from tests.gpu.cmake_build import build_and_install, stand_in_jetson
 from tests.gpu.device_planes import read_back
-from tests.gpu.fake_jetson import CUDA_DEVICE, NVMM, SYSTEM, Surfaces, jetson_elements
+from tests.gpu.fake_jetson import CUDA_DEVICE, NVMM, SYSTEM, jetson_elements
 from tests.helpers import worst_iou
 
 SIZE = 64, 48
-
-
-@pytest.fixture(scope="module")
-def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("jetson")
-    build_and_install(folder, *stand_in_jetson(folder), "-DEDGE_TRACK_NVCC=OFF")
-    return folder
-
-
-@pytest.fixture
-def surfaces(built, fake_driver, monkeypatch):
-    """Afterwards, everything must have been released, in the right order."""
-    monkeypatch.setenv("EDGE_TRACK_PREFIX", str(built / "prefix"))
-    monkeypatch.setattr(gst_cuda, "_library", lambda: None)
-    surfaces = Surfaces(built / "libnvbufsurface.so", fake_driver)
-    yield surfaces
-    gc.collect()
-    shared_device.cache_clear()
-    gst_nvmm.load_shim.cache_clear()
-    gc.collect()
-    assert [surfaces.count(name) for name in ("live_surfaces", "live_images", "misuses")] == [0] * 3
-    assert fake_driver.handles == fake_driver.device_memory == {}
 
 
 @pytest.fixture
