@@ -87,16 +87,16 @@ class VideoFile:
 
         self.path, self._as_decoded = path, as_decoded
         self._retimed = frames_per_second is not None
-        if is_cut(path):
-            raise InputError(
-                f"{path} is cut short: copy it again, "
-                "or save what is left with `ffmpeg -i FILE -c copy NEW.mkv`"
-            )
         with open_video(path) as file:
             stream, duration_s = file.streams.video[0], (file.duration or 0) / 1e6
             stated_rate = float(stream.average_rate or USUAL_FRAMES_PER_SECOND)
             self.frame_count = stream.frames or round(duration_s * stated_rate) or None
         self.frames_per_second = frames_per_second or stated_rate
+        if is_cut(path):
+            raise InputError(
+                f"{path} is cut short: copy it again, "
+                "or save what is left with `ffmpeg -i FILE -c copy NEW.mkv`"
+            )
 
     def frames(self) -> Generator[Captured, None, None]:
         from edge_tracker.video import decoding

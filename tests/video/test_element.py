@@ -129,7 +129,8 @@ def test_it_tracks_and_draws_in_the_cameras_own_format(opening, car, format):
     scene = [(picture[:-1, :-2], box) for picture, box in opening[:4]]
     outs = {}
     for draws in (False, True):
-        with rigged(f"{car} draw-rect={draws}", f"videoconvert ! video/x-raw,format={format}") as r:
+        properties = f"{car} draw-rect={draws} method=pacnet"  # which has no parts to draw
+        with rigged(properties, f"videoconvert ! video/x-raw,format={format}") as r:
             outs[draws] = [r.step(picture) for picture, _ in scene]
     assert worst_iou([box_in(out.said) for out in outs[True]], scene) > 0.6
     assert [out.said for out in outs[True]] == [out.said for out in outs[False]]
@@ -144,6 +145,14 @@ def test_it_tracks_and_draws_in_the_cameras_own_format(opening, car, format):
     assert not changed[y + 6 : y + h - 6, x + 6 : x + w - 6].any()
     changed[y - 4 : y + h + 4, x - 4 : x + w + 4] = False
     assert not changed.any()
+
+
+def test_parts_are_drawn_inside_the_box(opening, car):
+    with rigged(car) as rig:
+        out = [rig.step(picture) for picture, _ in opening[:4]][-1]
+    x, y, w, h = box_in(out.said)
+    changed = np.any(picture_of(out.sample) != opening[3][0], axis=2)
+    assert changed[y + 4 : y + h - 4, x + 4 : x + w - 4].any()
 
 
 def address_of(buffer):
