@@ -121,7 +121,7 @@ def test_damage_in_the_middle_is_passed_and_reported(tmp_path, caplog):
 
 
 def cut_video(path, codec):
-    index_first = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
+    index_first = {"movflags": "faststart"} if path.suffix in (".mp4", ".mov") else {}
     with av.open(str(path), "w", options=index_first) as file:
         stream = file.add_stream(codec, 30, width=128, height=96)
         for seed in range(30):
