@@ -106,7 +106,8 @@ class _Stopwatch:
 
     def publish(self, moment: Moment) -> None:
         self.published_s.append(time.perf_counter())
-        self.latencies_s.append(moment.latency_s)
+        if moment.number >= _WARM_UP_FRAMES:  # by number, since a live source drops frames
+            self.latencies_s.append(moment.latency_s)
 
     def close(self) -> None:
         self.published_s.append(time.perf_counter())
@@ -127,7 +128,7 @@ def _loop(case: Case, live: bool = False, record: bool = False, page: bool = Fal
         raise Unfit("the page sent no picture")
     case.check([result.state for result in tracker.results.values()])
     if live:
-        return _mean_ms(stopwatch.latencies_s)
+        return 1000 * float(np.mean(stopwatch.latencies_s))
     # Decoding runs ahead and encoding behind, so only the whole run's time is fair.
     return 1000 * float(np.diff(stopwatch.published_s).sum()) / (_FRAMES - 1)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge_tracker.runtime.frame import Frame
+from edge_tracker.runtime.frame import Frame, Pixels
 
 Picture = NDArray[np.uint8]
 
@@ -15,21 +15,26 @@ def size_within(frame: Frame, largest: tuple[int, int] | None) -> tuple[int, int
     return max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
 
 
+def _fitted(pixels: Picture, size: tuple[int, int]) -> Picture:
+    return pixels if pixels.shape[1::-1] == size else np.asarray(cv2.resize(pixels, size))
+
+
 def to_bgr(frame: Frame, size: tuple[int, int] | None = None) -> Picture:
     """A new picture of a host frame. For a whole frame, resizing is twice as fast as sampling."""
     size = size or (frame.width, frame.height)
     if frame.format == "BGR" and not frame.is_deep:
         return np.asarray(cv2.resize(frame.planes[0], size))
-    channels = [
-        cv2.resize(cv2.extractChannel(frame.planes[plane], value), size)
-        for plane, value in frame.layout.channels
+    planes = [
+        cv2.split(plane) if layout.values > 1 else (plane,)
+        for plane, layout in zip(frame.planes, frame.layout.planes, strict=True)
     ]
-    return frame.to_bgr(channels)
+    channels = (planes[plane][value] for plane, value in frame.layout.channels)
+    return frame.to_bgr([_fitted(channel, size) for channel in channels])
 
 
 def to_i420(picture: Picture, size: tuple[int, int]) -> Picture:
     """For an encoder, whose colour planes need even sides: an odd one repeats its last pixels."""
-    fitted = picture if picture.shape[1::-1] == size else cv2.resize(picture, size)
+    fitted: Pixels = _fitted(picture, size)
     if size[0] % 2 or size[1] % 2:
         fitted = cv2.copyMakeBorder(fitted, 0, size[1] % 2, 0, size[0] % 2, cv2.BORDER_REPLICATE)
     return np.asarray(cv2.cvtColor(fitted, cv2.COLOR_BGR2YUV_I420))
