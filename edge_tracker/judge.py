@@ -37,10 +37,10 @@ class Verdict(NamedTuple):
 _NEEDED = {
     Link.FOLLOWED: (-7.5, -7.5),
     Link.TRACED: (-6.5, -6.5),
-    Link.NEAR: (-5.0, -2.5),
-    Link.NONE: (-4.0, -1.0),
+    Link.NEAR: (-4.2, -2.5),
+    Link.NONE: (-4.5, -1.0),
 }
-_ABOVE_OTHERS = 1.0
+_ABOVE_OTHERS = 2.0
 _SURE = -4.5
 _CERTAIN = -1.5
 _BRIEF_ABSENCE_S = 0.3
