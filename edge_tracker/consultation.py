@@ -15,7 +15,7 @@ from edge_tracker.upkeep import Upkeep
 
 _PATIENCE_S = 0.4  # how long a trace of the target keeps the search from going elsewhere
 _SCORE_TO_STEER_BY = 0.35
-_LONGEST_TRACE_S = 0.7
+_LONGEST_TRACE_S = 1.5
 _ONE_MOVE_S = 0.15  # a target that is found again this soon has simply outrun the prediction
 _NEAR_SIDES = 0.5
 _SIZE_RATE_PER_FRAME = 0.7

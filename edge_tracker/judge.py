@@ -24,6 +24,9 @@ class Link(Enum):
     NONE = auto()
 
 
+_LINKED = (Link.FOLLOWED, Link.TRACED)
+
+
 class Verdict(NamedTuple):
     is_target: bool
     evidence: float
@@ -45,7 +48,7 @@ _SURE = -4.5
 _CERTAIN = -1.5
 _BRIEF_ABSENCE_S = 0.3
 _PROBATION_S = 1.5
-_WORTH_REMEMBERING = -8.0
+_WORTH_REMEMBERING = -4.5
 _LIKENESS_TO_BE_SURE = 0.55
 
 # Until the search has been round the frame, nothing is known of what else is in it.
@@ -57,7 +60,7 @@ _MOST_REJECTIONS = 300
 # The graph is only asked where its vote could change the verdict.
 _LARGEST_VOTE = 1.5
 _SUPPORT_WEIGHT, _USUAL_SUPPORT, _MOST_SUPPORT = 1.5, 0.8, 1.2
-_COLOUR_WEIGHT, _USUAL_COLOUR = 6.0, 0.88
+_COLOUR_WEIGHT, _USUAL_COLOUR = 6.0, 0.85
 _SHARE_TO_HOLD = 0.33  # of a followed target's area, in parts that are in view
 
 
@@ -81,13 +84,14 @@ class Judge:
             and self.lookalikes.explain(found.box, evidence, track.motion.box, track.time_s)
         ):
             return Verdict(False, evidence)
-        needed = self._needed(link)
+        needed, is_linked = self._needed(link), link in _LINKED
         if link is Link.NONE and evidence < needed:
             self._rejections.append((track.time_s, evidence))
         if self._witness and abs(evidence - needed) < _LARGEST_VOTE:
             box = found.box if link is Link.NONE else track.motion.box.centred_on(found.box)
             opinion = self._witness.examine(view, box)
-            evidence += _vote(opinion)
+            # The graph is less forgiving than the expert of a target that turns or changes shape.
+            evidence += max(_vote(opinion), 0.0 if is_linked else -_LARGEST_VOTE)
             is_held = (
                 link is Link.FOLLOWED and evidence < needed and opinion.seen_share >= _SHARE_TO_HOLD
             )
@@ -99,7 +103,7 @@ class Judge:
             return Verdict(False, evidence, is_trace=True)
         if evidence >= _CERTAIN:
             self._probation_ends_s = 0.0
-        elif link is not Link.FOLLOWED and track.unseen_s > _BRIEF_ABSENCE_S:
+        elif not is_linked and track.unseen_s > _BRIEF_ABSENCE_S:
             self._probation_ends_s = track.time_s + _PROBATION_S
         is_sure = evidence >= _SURE and self.identity.likeness(found) >= _LIKENESS_TO_BE_SURE
         return Verdict(True, evidence, is_sure and not self.is_on_probation)
@@ -122,7 +126,7 @@ class Judge:
             self.lookalikes.note(found.box, evidence, self._track.motion.box, self._track.time_s)
 
     def _needed(self, link: Link) -> float:
-        if self.is_on_probation and link in (Link.FOLLOWED, Link.TRACED):
+        if self.is_on_probation and link in _LINKED:
             return _NEEDED[Link.NONE][0]
         track, (least, most) = self._track, _NEEDED[link]
         if least == most or (link is Link.NONE and track.unseen_s < _FIRST_ROUND_S):

@@ -16,6 +16,7 @@ NETWORKS = ("scout", "scout_memory")
 
 _TARGET_PX = 12  # the side of a square target, as the network sees it
 _FINEST_STEP_PX = 0.8  # enlarging a frame any further would cost much and show nothing new
+_WIDEST_SINGLE_TAP_PX = 2.6
 _LEAST_RATE = 0.15
 _NEIGHBOURS = np.ones((5, 5), np.uint8)
 _MOST_TAPS = 4
@@ -31,14 +32,27 @@ def _step_px(box: Box) -> float:
     return max(search_side(box.w, box.h) / 4 / _TARGET_PX, _FINEST_STEP_PX)
 
 
+def tile_cost(box: Box) -> int:
+    """1 or 2: the samples a side for each pixel of a tile, which is also about its time."""
+    return 1 if _step_px(box) < _WIDEST_SINGLE_TAP_PX else 2
+
+
 class Scout:
     def __init__(self, runtime: Runtime) -> None:
         self._tensors = runtime.host
         # The actor sends its box with every step, so that tensor is free in between.
         see = Crop("box", "scout_view", most_taps=_MOST_TAPS), Infer("scout_memory")
-        look = Crop("box", "scout_tile"), Infer("scout")
         self._see = runtime.prepare(Program(see, ("box",), ("next_scout_template",)))
-        self._look = runtime.prepare(Program(look, ("box", "scout_template"), ("scout_map",)))
+        self._looks = {
+            taps: runtime.prepare(
+                Program(
+                    (Crop("box", "scout_tile", most_taps=taps), Infer("scout")),
+                    ("box", "scout_template"),
+                    ("scout_map",),
+                )
+            )
+            for taps in (1, 2)
+        }
         self._lessons = 0
 
     def select(self, frame: Frame, box: Box) -> None:
@@ -71,7 +85,7 @@ class Scout:
 
     def propose(self, frame: Frame, box: Box, tile: Box, most: int) -> list[Proposal]:
         """The best places in the tile, as boxes of this box's size."""
-        self._look(frame, self._aim(tile))
+        self._looks[tile_cost(box)](frame, self._aim(tile))
         scores = self._tensors["scout_map"][0]
         rows, columns = np.nonzero(scores >= cv2.dilate(scores, _NEIGHBOURS))
         cell_px = tile.w / scores.shape[1]

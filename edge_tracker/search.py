@@ -11,7 +11,7 @@ from edge_tracker.judge import SCORE_OF_A_TRACE
 from edge_tracker.lookalikes import Lookalikes
 from edge_tracker.result import State
 from edge_tracker.runtime.frame import Frame
-from edge_tracker.scout import Scout
+from edge_tracker.scout import Scout, tile_cost
 from edge_tracker.sweep import sweep
 from edge_tracker.track import Track
 
@@ -28,8 +28,9 @@ _SCALES = (1.0, 1.5, 1.0, 0.65)  # of the last size, for each round of the frame
 _PROPOSALS_PER_TILE = 4
 _NOT_AGAIN_WITHIN_S = 0.8
 # The budget is counted in work and not by the clock, so that a file always gives the same result.
-_TILES_PER_FRAME = 4
-_SCOUTING_EVERY_S = 0.09
+_TILE_COST_PER_FRAME = {State.COASTING: 2, State.LOST: 4, State.TRACKING: 2}
+_MOST_TILES_FOR_A_SMALLER_SIZE = 12
+_SCOUTING_EVERY_S = 0.06
 _SWEEPING_EVERY_S = {State.COASTING: 0.12, State.LOST: 0.45, State.TRACKING: math.inf}
 
 
@@ -121,10 +122,12 @@ class Search:
             for proposal in witness.scout.propose(frame, box, tile, _PROPOSALS_PER_TILE)
             if not any(proposal.box.meets(tried) for tried, _ in self._tried)
         ]
-        if not (places := witness.rank(view, proposals)):
+        if not (place := witness.best(view, proposals)):
             return None
-        self._tried.append((places[0], time_s))
-        return self.closely(frame, places[0])
+        self._tried.append((place, time_s))
+        if self._track.state is State.LOST:
+            return self.closely(frame, place)
+        return self._expert.look(frame, place, 1.0)  # the frame has had a look already
 
     def _sweep(self) -> Iterator[Box]:
         track = self._track
@@ -141,7 +144,6 @@ class Search:
             for scale in _SCALES:
                 box = motion.in_frame(motion.box.grown(scale))
                 tiles = list(scout.tiles(box, self._track.picture))
-                if scale >= 1 or len(tiles) <= _TILES_PER_FRAME * 3:
-                    turns = math.ceil(len(tiles) / _TILES_PER_FRAME)
-                    each = math.ceil(len(tiles) / turns)
+                if scale >= 1 or len(tiles) <= _MOST_TILES_FOR_A_SMALLER_SIZE:
+                    each = _TILE_COST_PER_FRAME[self._track.state] // tile_cost(box)
                     yield from ((box, tiles[n : n + each]) for n in range(0, len(tiles), each))

@@ -101,7 +101,7 @@ def test_something_unlike_the_target_is_only_kept_if_the_actor_followed_it(choic
     assert (controller.follow(FRAME, 1 / 30).state, expert.lessons) == (state, [])
 
 
-@pytest.mark.parametrize(("score", "state"), [(0.4, "lost"), (0.85, "tracking")])
+@pytest.mark.parametrize(("score", "state"), [(0.3, "lost"), (0.85, "tracking")])
 def test_a_lost_target_is_only_regained_on_a_good_score(score, state):
     expert = ScriptedExpert(0.9)
     controller = start(ScriptedActor(["reinit"]), expert)

@@ -11,10 +11,10 @@ from edge_tracker.scout import Proposal, Scout
 
 CAPACITY = Capacity(bins_per_cell=2, positives=28, negatives=56, first_windows=3)
 
-_PARSED_PROPOSALS = 5
+_PARSED_PROPOSALS = 4
 _PARSED_NEIGHBOURS = 3
 _GRAPH_WEIGHT = 8.0  # against the scout's score, in ranking proposals
-_LOOKALIKE_SHORTFALL = 8.0  # from the target's own rank
+_LOOKALIKE_SHARE = 0.65  # of the scout's score for the target itself
 _CHANGES_FOR_A_LESSON = 24
 
 
@@ -66,23 +66,23 @@ class Witness:
     def survey(self, frame: Frame, view: View, box: Box) -> list[Box]:
         """Learn what is around the target as negatives. Returns those that could pass for it."""
         found = self.scout.propose(frame, box, self.scout.tile_around(box), _PARSED_NEIGHBOURS + 1)
-        own = [p.score for p in found if p.box.meets(box)]
+        own = max((p.score for p in found if p.box.meets(box)), default=0.0)
         others = [p for p in found if not p.box.meets(box)]
-        ranked = self._ranked(view, others)
-        self.model.teach_negatives((candidate for _, candidate in ranked), box)
-        usual = max(own, default=0.0) + _GRAPH_WEIGHT * self.model.usual_score
-        return [candidate.box for rank, candidate in ranked if rank > usual - _LOOKALIKE_SHORTFALL]
+        self.model.teach_negatives(self._parsed(view, others), box)
+        # Not by the graph's score, which falls once it has learned them.
+        return [other.box for other in others if other.score > _LOOKALIKE_SHARE * own]
 
-    def rank(self, view: View, proposals: Iterable[Proposal]) -> list[Box]:
-        """The likeliest of the proposals, best first."""
-        best = sorted(proposals, reverse=True)[:_PARSED_PROPOSALS]
-        return [candidate.box for _, candidate in self._ranked(view, best)]
+    def best(self, view: View, proposals: Iterable[Proposal]) -> Box | None:
+        """The likeliest place, by the scout and the graph together."""
+        few = sorted(proposals, reverse=True)[:_PARSED_PROPOSALS]
+        pairs = zip(few, self._parsed(view, few), strict=True)
+        return max(
+            ((p.score + _GRAPH_WEIGHT * c.score, c.box) for p, c in pairs), default=(0, None)
+        )[1]
 
     def study(self, is_urgent: bool) -> None:
         """Take one short step of learning, if there is enough to learn."""
         self.model.study(1, 1 if is_urgent else _CHANGES_FOR_A_LESSON)
 
-    def _ranked(self, view: View, proposals: list[Proposal]) -> list[tuple[float, Candidate]]:
-        parsed = self.model.best_at(view, [p.box for p in proposals], 1) if proposals else []
-        ranks = (p.score + _GRAPH_WEIGHT * c.score for p, c in zip(proposals, parsed, strict=True))
-        return sorted(zip(ranks, parsed, strict=True), key=lambda pair: -pair[0])
+    def _parsed(self, view: View, proposals: list[Proposal]) -> list[Candidate]:
+        return self.model.best_at(view, [p.box for p in proposals], 1) if proposals else []

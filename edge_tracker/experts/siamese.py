@@ -51,7 +51,9 @@ class SiameseExpert:
             self._teach(frame, box, 0, 0, 0)
         own = self.look(frame, box, 1.0).box
         if own.overlap(box) > _LEAST_AGREEMENT_IOU:
-            self._users_way = _UNIT.towards(box.carried(own, _UNIT), _USERS_WAY_SHARE)
+            # Only the size: an offset would be learned, and added again, and so drift.
+            sized = _UNIT.towards(box.carried(own, _UNIT), _USERS_WAY_SHARE)
+            self._users_way = sized.centred_on(_UNIT)
         else:  # a shape that the network cannot give, such as a line
             self._users_way = box.carried(own, _UNIT)
 
