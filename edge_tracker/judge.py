@@ -51,6 +51,9 @@ _PROBATION_S = 1.5
 _WORTH_REMEMBERING = -4.5
 _LIKENESS_TO_BE_SURE = 0.55
 
+# A target that faded has gone behind something. It cannot be far away this soon.
+_FADED_BELOW = -3.0
+_HIDING_S = 0.8
 # Until the search has been round the frame, nothing is known of what else is in it.
 _FIRST_ROUND_S = 1.0
 # The target's own first glimpses, as it comes back, must not count against it.
@@ -75,7 +78,7 @@ class Judge:
         self.identity, self.lookalikes = Identity(first), Lookalikes()
         self._track, self._witness = track, witness
         self._rejections: deque[tuple[float, float]] = deque(maxlen=_MOST_REJECTIONS)
-        self._probation_ends_s = 0.0
+        self._probation_ends_s = self._last_evidence = 0.0
 
     def weigh(self, view: View, found: Finding, link: Link) -> Verdict:
         track, evidence = self._track, self.identity.evidence(found)
@@ -98,9 +101,11 @@ class Judge:
             if is_held or evidence >= needed:
                 self._witness.show(opinion)
             if is_held:
+                self._last_evidence = evidence
                 return Verdict(True, evidence, is_partly_hidden=True)
         if evidence < needed:
             return Verdict(False, evidence, is_trace=True)
+        self._last_evidence = evidence
         if evidence >= _CERTAIN:
             self._probation_ends_s = 0.0
         elif not is_linked and track.unseen_s > _BRIEF_ABSENCE_S:
@@ -129,6 +134,8 @@ class Judge:
         if self.is_on_probation and link in _LINKED:
             return _NEEDED[Link.NONE][0]
         track, (least, most) = self._track, _NEEDED[link]
+        if link is Link.NONE and track.unseen_s < _HIDING_S and self._last_evidence < _FADED_BELOW:
+            return math.inf
         if least == most or (link is Link.NONE and track.unseen_s < _FIRST_ROUND_S):
             return most
         earlier = (shown for time_s, shown in self._rejections if time_s < track.time_s - _GRACE_S)
