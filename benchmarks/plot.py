@@ -21,11 +21,12 @@ def main() -> None:
             point = tracker["overall"]["update_ms"], tracker["overall"]["auc"]
             axes.plot(*point, "o", color="tab:blue" if name.startswith("edge-track") else "grey")
             label = name.removeprefix("edge-track ")
-            axes.annotate(label, point, (5, 3), textcoords="offset points", fontsize=8)
+            offset = (5, -11) if name == "edge-track" else (5, 3)  # its variants crowd around it
+            axes.annotate(label, point, offset, textcoords="offset points", fontsize=8)
         axes.set(title=folder.name, xlabel="Mean time in update (ms)", ylabel="AUC", xscale="log")
         axes.set_xticks([0.5, 1, 2, 5])
         axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
-        axes.margins(0.15)
+        axes.margins(0.2, 0.15)
         axes.grid(alpha=0.3)
     figure.savefig(options.picture, dpi=100)
 
