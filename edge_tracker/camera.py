@@ -1,4 +1,4 @@
-"""How the camera's motion changes, from thumbnails. Nothing is computed while tracking goes well.
+"""How the camera's motion changes, from thumbnails. They are only compared after a miss.
 
 A target's velocity in the picture already includes the camera's usual motion, so only what the
 camera does differently has to be added to a prediction.

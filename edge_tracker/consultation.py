@@ -56,7 +56,8 @@ class Consultant:
     def finds(self, now: Moment, expected: Box, is_followed: bool) -> bool:
         """Move the track to the target, or let it miss. `is_followed`: the actor led here."""
         track, was = self._track, self._track.state
-        self._judge.lookalikes.pan(*track.panned_px)
+        if any(track.panned_px):
+            self._judge.lookalikes.pan(*track.panned_px)
         found = trace = None
         if was is not State.LOST:
             found, link = self._look(now.frame, expected, is_followed)

@@ -27,7 +27,7 @@ class Lookalikes:
 
     def places(self, time_s: float) -> list[Box]:
         """Where each was last seen, the stalest first."""
-        self._known = [k for k in self._known if time_s - k.seen_s < _FORGOTTEN_AFTER_S]
+        self._forget_stale(time_s)
         return [known.box for known in self._known]
 
     def note(self, box: Box, evidence: float, target: Box, time_s: float) -> None:
@@ -55,10 +55,13 @@ class Lookalikes:
 
     def explain(self, box: Box, evidence: float, target: Box, time_s: float) -> bool:
         """Whether one of them is at `box`. If so, it is followed there."""
-        self.places(time_s)
+        self._forget_stale(time_s)
         for known in self._known:
             if known.is_at(box, target) and evidence < known.evidence + _EVIDENCE_GAIN:
                 self._known.remove(known)
                 self._known.append(_Lookalike(box, None, max(evidence, known.evidence), time_s))
                 return True
         return False
+
+    def _forget_stale(self, time_s: float) -> None:
+        self._known = [k for k in self._known if time_s - k.seen_s < _FORGOTTEN_AFTER_S]

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edge_tracker.experts.siamese import TARGET_PX
 from edge_tracker.geometry import Box, search_side
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Crop, Infer, Program, Runtime
 
 NETWORKS = ("scout", "scout_memory")
 
-_TARGET_PX = 12  # the side of a square target, as the network sees it
+_TARGET_PX = TARGET_PX // 4  # it learned from the expert's crops, at a quarter of their size
 _FINEST_STEP_PX = 0.8  # enlarging a frame any further would cost much and show nothing new
 _WIDEST_SINGLE_TAP_PX = 2.6
 _LEAST_RATE = 0.15

@@ -186,12 +186,16 @@ def test_commands_for_others_get_no_answer(station):
         assert not loop.obeyed
 
 
+def stop_frames(station, loop):
+    station.next("HEARTBEAT")
+    loop.has_frames = False
+    station.during(0.1, STATUS)
+
+
 def test_a_pick_without_frames_expires_but_a_stop_holds(station, monkeypatch):
     monkeypatch.setattr(picks, "PATIENCE_S", 0.2)
     with payload(station.url) as loop:
-        station.next("HEARTBEAT")
-        loop.has_frames = False
-        station.during(0.1, STATUS)
+        stop_frames(station, loop)
         assert station.ask(POINT, 0.5, 0.5) == mav.MAV_RESULT_TEMPORARILY_REJECTED
         assert station.ask(mav.MAV_CMD_CAMERA_STOP_TRACKING) == mav.MAV_RESULT_ACCEPTED
         loop.has_frames = True
@@ -201,9 +205,7 @@ def test_a_pick_without_frames_expires_but_a_stop_holds(station, monkeypatch):
 def test_a_repeated_pick_selects_once(station, monkeypatch):
     monkeypatch.setattr(picks, "PATIENCE_S", 60)
     with payload(station.url) as loop:
-        station.next("HEARTBEAT")
-        loop.has_frames = False
-        station.during(0.1, STATUS)
+        stop_frames(station, loop)
         station.command(POINT, 0.5, 0.5)
         station.command(POINT, 0.5, 0.5)
         station.ask(REQUEST, 259)
