@@ -12,13 +12,16 @@ from edge_tracker.runtime.frame import LARGEST_SIDE_PX
 from edge_tracker.tracker import MOST_TARGETS
 from tests.helpers import COMMAND, json_lines, smooth_picture
 
+# The kernel can only cap reserved memory. That stops a runaway, but measures nothing: numpy's and
+# OpenCV's BLAS reserve about 200 MB more with a second core, and never touch it.
 _CAP = """
-import os, resource, sys
-memory, seconds = int(sys.argv[1]), int(sys.argv[2])
-resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
-resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each core would add threads' stacks
-os.execv(sys.argv[3], sys.argv[3:])
+import os, resource, subprocess, sys
+resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+status = subprocess.call(sys.argv[2:])
+used_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
+sys.exit(status if used_mb < int(sys.argv[1]) else f"it used {used_mb:.0f} MB")
 """
 
 _LARGEST_FRAME = f"""
@@ -35,7 +38,7 @@ for side in 8, {LARGEST_SIDE_PX}:
 
 
 def capped(megabytes, *command):
-    arguments = [sys.executable, "-c", _CAP, megabytes * 10**6, 60, *command]
+    arguments = [sys.executable, "-c", _CAP, megabytes, *command]
     return subprocess.run(list(map(str, arguments)), capture_output=True, text=True, timeout=300)
 
 
@@ -48,14 +51,15 @@ def folder(tmp_path):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_the_largest_frame_is_tracked_without_room_for_a_copy(method):
-    run = capped(LARGEST_SIDE_PX**2 // 10**6 + 350, sys.executable, "-c", _LARGEST_FRAME, method)
+    # The frame would be 268 MB, but its zeros take no memory until they are copied.
+    run = capped(250, sys.executable, "-c", _LARGEST_FRAME, method)
     assert run.returncode == 0, run.stderr
     assert len(run.stdout.split()) == 10
 
 
 def test_a_larger_frame_is_refused(tmp_path):
     cv2.imwrite(str(tmp_path / "0.png"), np.zeros((8, LARGEST_SIDE_PX + 1), np.uint8))
-    run = capped(500, *COMMAND, "--input", tmp_path, "--box", "1,1,4,4")
+    run = capped(250, *COMMAND, "--input", tmp_path, "--box", "1,1,4,4")
     assert run.returncode == 1
     assert run.stderr.count("\n") == 1 and f"at most {LARGEST_SIDE_PX}" in run.stderr
 
@@ -68,5 +72,5 @@ def test_the_most_targets_fit_in_a_gigabyte(folder):
 
 
 def test_more_threads_than_cores_cost_nothing(folder):
-    run = capped(500, *COMMAND, "--input", folder, "--box", "9,9,40,40", "--threads", "9999")
+    run = capped(250, *COMMAND, "--input", folder, "--box", "9,9,40,40", "--threads", "9999")
     assert run.returncode == 0, run.stderr

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from edge_tracker.aog.layout import SLACK_BINS, Layout
 _STEPS = range(-SLACK_BINS, SLACK_BINS + 1)
 # Down and across. No shift comes first, so that it wins a tie.
 SHIFTS = np.array(sorted(itertools.product(_STEPS, _STEPS), key=lambda shift: math.hypot(*shift)))
+# Patches overlap, so copying all of them out would take a hundred times the features' memory.
+_GATHERED_BYTES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,16 @@ def patches_of(features: Floats, rows: int, columns: int) -> Floats:
     return np.moveaxis(sliding_window_view(features, (rows, columns), (1, 2)), 3, 5)
 
 
+def responses_at(filters: Floats, patches: Floats, places: Sequence[NDArray[np.intp]]) -> Floats:
+    """Filters, places. `places` holds the windows, the tops and the lefts."""
+    step = _GATHERED_BYTES // filters[0].nbytes
+    responses = np.empty((len(filters), len(places[0])), np.float32)
+    for start in range(0, len(places[0]), step):
+        gathered = patches[tuple(axis[start : start + step] for axis in places)]
+        responses[:, start : start + step] = filters @ gathered.reshape(len(gathered), -1).T
+    return responses
+
+
 def combine(graph: Graph, terminal_scores: Floats) -> Floats:
     """Every Or-node's score: an And-node adds its children, and an Or-node takes its best."""
     or_scores = terminal_scores.copy()
@@ -73,7 +86,8 @@ def parse(model: Model, features: Floats) -> Parses:
     """Score every place of every window at which all parts have room to move."""
     patches = patches_of(features, *model.layout.bins)
     count, tops, lefts = patches.shape[:3]
-    responses = model.filters @ patches.reshape(count * tops * lefts, -1).T
+    everywhere = list(np.indices((count, tops, lefts)).reshape(3, -1))
+    responses = responses_at(model.filters, patches, everywhere)
     responses += model.biases[:, model.terminals].reshape(-1, 1)
     responses = responses.reshape(len(model.templates), -1, count, tops, lefts).max(0)
     rows, columns = tops - 2 * SLACK_BINS, lefts - 2 * SLACK_BINS

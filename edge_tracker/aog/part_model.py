@@ -97,22 +97,25 @@ class PartModel:
         self, view: View, boxes: Sequence[Box], reach_bins: int, most: int
     ) -> list[Candidate]:
         """The best candidates, from a full parse of every place near the boxes."""
-        windows = windows_around(view, self.layout, boxes, reach_bins)
-        with one_thread():
-            return peaks(windows, parsing.parse(self.learned.model, windows.features).scores, most)
+        return peaks(*self._parse_near(view, boxes, reach_bins), most)
 
     def best_at(self, view: View, boxes: Sequence[Box], reach_bins: int) -> list[Candidate]:
         """The best parse near each box."""
-        windows = windows_around(view, self.layout, boxes, reach_bins)
-        with one_thread():
-            margins = parsing.parse(self.learned.model, windows.features).scores
+        windows, margins = self._parse_near(view, boxes, reach_bins)
         return [
             candidate_at(windows, (index, *divmod(int(own.argmax()), len(own))), own.max())
             for index, own in enumerate(margins)
         ]
 
+    def _parse_near(
+        self, view: View, boxes: Sequence[Box], reach_bins: int
+    ) -> tuple[Windows, Floats]:
+        windows = windows_around(view, self.layout, boxes, reach_bins)
+        with one_thread():
+            return windows, parsing.parse(self.learned.model, windows.features).scores
+
     def scan(self, view: View, boxes: Sequence[Box], most: int) -> list[Candidate]:
-        """The same in wide windows, parsing only what the schedule lets through."""
+        """`search` in wide windows, parsing only what the schedule lets through."""
         windows, learned = self.wide_windows(view, boxes), self.learned
         with one_thread():
             return peaks(

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from edge_tracker.aog.features import Floats
 from edge_tracker.aog.graph import Flags, Graph
 from edge_tracker.aog.layout import SLACK_BINS
-from edge_tracker.aog.parsing import Model, Parses, combine, parse, parse_examples, patches_of
+from edge_tracker.aog.parsing import (
+    Model,
+    Parses,
+    combine,
+    parse,
+    parse_examples,
+    patches_of,
+    responses_at,
+)
 
 # Where each threshold lies between the hard negatives' mean, 0, and the positives', 1. Positives
 # that were trained on score higher than new ones will, so their lowest is not low enough.
@@ -94,9 +102,9 @@ def _terminal_scores(
     is_anchor = np.zeros(shape, np.uint8)
     is_anchor[anchors] = 1
     needed = np.nonzero(local_max(is_anchor))
-    patches = patches_of(features[:, top:, left:], rows, columns)[needed]
+    patches = patches_of(features[:, top:, left:], rows, columns)
     templates = model.templates[:, terminal, top : top + rows, left : left + columns]
-    responses = templates.reshape(len(templates), -1) @ patches.reshape(len(patches), -1).T
+    responses = responses_at(templates.reshape(len(templates), -1), patches, needed)
     maps = np.zeros(shape, np.float32)
     maps[needed] = (responses + model.biases[:, terminal, None]).max(0)
     return local_max(maps)[anchors]

@@ -1,5 +1,6 @@
 """Features, the SVM, the training set, scheduling, and what a lesson changes."""
 
+import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -124,6 +125,16 @@ def test_scheduling_finds_the_same_best_place_and_drops_most_others(model):
     assert scheduled.argmax() == full.argmax()
     assert is_kept.mean() < 0.05
     np.testing.assert_allclose(scheduled[is_kept], full[is_kept], atol=1e-4)
+
+
+def test_a_wide_parse_never_holds_every_patch_at_once(model):
+    features = model.wide_windows(view(staged()), [BOX] * 4).features
+    tracemalloc.start()
+    parsing.parse(model.learned.model, features)
+    scheduling.scheduled_scores(model.learned.model, model.learned.schedule, features)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 10_000_000
 
 
 def test_the_temporal_dp_corrects_the_training_set():
