@@ -25,6 +25,7 @@ import aiohttp
 import numpy as np
 
 from benchmarks import footage
+from benchmarks.memory import MOST_MB, memory_mb
 from edge_tracker import Box, State
 from edge_tracker.cli import options as opt
 from edge_tracker.cli.links import Links
@@ -43,7 +44,6 @@ _GONE = range(1000, 1090)  # of each connection's frames: long enough for a loss
 _PICK_AT = 2152  # the scene is back at its first picture
 _CONNECTIONS_PER_PICK = 2  # so that half of the targets live through an outage and a second loss
 _ROWS = 10  # the first is the warm-up
-_MOST_MB = 250
 _MOST_GROWTH_MB = 5
 _MOST_SLOWING = 1.25
 
@@ -78,11 +78,6 @@ async def _pick(page_url: str, car: Box) -> int:
         return int(message.json()["id"])
 
 
-def _memory_mb(field: str) -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.split(f"{field}:")[1].split()[0]) * 1024 / 1e6
-
-
 class _Reading(NamedTuple):
     memory_mb: float
     latency_ms: float
@@ -111,7 +106,7 @@ class _Monitor:
         if number == _GONE.start:
             counts = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
             latency_ms = 1000 * median(self._latencies_s)
-            self.readings.append(_Reading(_memory_mb("VmRSS"), latency_ms, *counts))
+            self.readings.append(_Reading(memory_mb("VmRSS"), latency_ms, *counts))
             self._latencies_s.clear()
         if number == _PICK_AT and connection % _CONNECTIONS_PER_PICK == 0:
             self.picks.append(self._operator.submit(asyncio.run, _pick(self._page_url, self._car)))
@@ -152,18 +147,18 @@ def _report(monitor: _Monitor) -> bool:
     parts = np.array_split(np.array(monitor.readings), _ROWS)
     rows = [_Reading(*np.median(part, 0)) for part in parts]
     print("tenth  memory (MB)  median latency (ms)  threads  descriptors")
-    for number, (memory_mb, latency_ms, threads, descriptors) in enumerate(rows, 1):
-        print(f"{number:5}{memory_mb:13.1f}{latency_ms:21.3f}{threads:9.0f}{descriptors:13.0f}")
+    for number, (used_mb, latency_ms, threads, descriptors) in enumerate(rows, 1):
+        print(f"{number:5}{used_mb:13.1f}{latency_ms:21.3f}{threads:9.0f}{descriptors:13.0f}")
     picks, losses = len({pick.result() for pick in monitor.picks}), monitor.changes[State.LOST]
     print(
         f"{len(monitor.readings)} connections, {picks} re-selections, {losses} losses, "
         f"{monitor.changes[State.TRACKING]} returns to tracking"
     )
     early, late = (_Reading(*np.median(some, 0)) for some in (rows[1:4], rows[-3:]))
-    peak_mb, growth_mb = _memory_mb("VmHWM"), late.memory_mb - early.memory_mb
+    peak_mb, growth_mb = memory_mb("VmHWM"), late.memory_mb - early.memory_mb
     slowing = late.latency_ms / early.latency_ms
     checks = {
-        f"memory peaked at {peak_mb:.0f} MB (limit {_MOST_MB})": peak_mb < _MOST_MB,
+        f"memory peaked at {peak_mb:.0f} MB (limit {MOST_MB})": peak_mb < MOST_MB,
         f"memory grew {growth_mb:+.1f} MB (limit {_MOST_GROWTH_MB})": growth_mb < _MOST_GROWTH_MB,
         f"latency changed by x{slowing:.2f} (limit {_MOST_SLOWING})": slowing < _MOST_SLOWING,
         "no more threads": late.threads <= early.threads,

@@ -11,7 +11,7 @@ from edge_tracker.errors import InputError
 from edge_tracker.runtime.frame import Frame
 
 LARGEST_PICTURE = (1920, 1080)
-LONGEST_S = 20.0
+SHORTEST_S, LONGEST_S = 1.0, 20.0
 MOST_BYTES = 48_000_000
 
 
@@ -37,7 +37,17 @@ class History:
             self._stills.append(still)
             self._bytes += len(still.jpeg)
             while self._bytes > MOST_BYTES or still.time_s - self._stills[0].time_s > LONGEST_S:
-                self._bytes -= len(self._stills.popleft().jpeg)
+                self._drop_oldest()
+
+    def forget_before(self, time_s: float) -> None:
+        """The last `SHORTEST_S` are kept whatever the time."""
+        with self._lock:
+            time_s = min(time_s, self._stills[-1].time_s - SHORTEST_S)
+            while self._stills[0].time_s < time_s:
+                self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        self._bytes -= len(self._stills.popleft().jpeg)
 
     def numbered(self, number: int) -> Still:
         with self._lock:

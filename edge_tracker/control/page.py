@@ -3,9 +3,11 @@
 import asyncio
 import errno
 import logging
+import math
 import secrets
 import socket
 import threading
+from collections import deque
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -29,7 +31,7 @@ MOST_REQUEST_BYTES = 4096
 
 _STATIC = Path(__file__).with_name("static")
 _JPEG_OPTIONS = (cv2.IMWRITE_JPEG_QUALITY, 80)
-_FRAMES_IN_FLIGHT = 2  # to a viewer, who says "next" for each one that it has shown
+_FRAMES_IN_FLIGHT = 2  # to a viewer, who answers each with "next" or "hold"
 _PING_S = 10.0
 _COMMAND_PATIENCE_S = 5.0
 
@@ -52,29 +54,38 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 class _Viewer:
-    """Gets the newest frame whenever it is ready for one, so nothing queues up for it."""
+    """Gets the newest frame whenever it is ready for one, so nothing queues up for it.
+
+    Attributes:
+        shown_s: the time of the oldest picture that it may yet pick on.
+    """
 
     def __init__(self, connection: web.WebSocketResponse) -> None:
-        self.connection = connection
-        self._credit, self._message = _FRAMES_IN_FLIGHT, b""
+        self._connection = connection
+        self.shown_s = math.inf
+        self._in_flight_s = deque[float]()
+        self._offered: tuple[float, bytes] | None = None
         self._changed = asyncio.Event()
 
-    def offer(self, message: bytes) -> None:
-        self._message = message
+    def offer(self, time_s: float, message: bytes) -> None:
+        self._offered = time_s, message
         self._changed.set()
 
-    def allow_another(self) -> None:
-        self._credit = min(self._credit + 1, _FRAMES_IN_FLIGHT)
+    def allow_another(self, has_shown_it: bool) -> None:
+        if self._in_flight_s:
+            answered_s = self._in_flight_s.popleft()
+            self.shown_s = answered_s if has_shown_it else self.shown_s
         self._changed.set()
 
     async def send_frames(self) -> None:
         with suppress(ConnectionError):
             while await self._changed.wait():
                 self._changed.clear()
-                if self._credit and self._message:
-                    message, self._message = self._message, b""
-                    self._credit -= 1
-                    await self.connection.send_bytes(message)
+                if self._offered and len(self._in_flight_s) < _FRAMES_IN_FLIGHT:
+                    (time_s, message), self._offered = self._offered, None
+                    self._in_flight_s.append(time_s)
+                    self.shown_s = min(self.shown_s, time_s)
+                    await self._connection.send_bytes(message)
 
 
 class Page:
@@ -124,11 +135,13 @@ class Page:
     def _show(self, picture: Picture, moment: Moment) -> None:
         jpeg = cv2.imencode(".jpg", picture, _JPEG_OPTIONS)[1].tobytes()
         self._history.add(Still(moment.number, moment.time_s, jpeg))
-        self._loop.call_soon_threadsafe(self._offer, frame_message(moment, jpeg))
+        self._loop.call_soon_threadsafe(self._offer, moment.time_s, frame_message(moment, jpeg))
 
-    def _offer(self, message: bytes) -> None:
+    def _offer(self, time_s: float, message: bytes) -> None:
         for viewer in self._viewers:
-            viewer.offer(message)
+            viewer.offer(time_s, message)
+        if not self._answering:  # a pick follows the pictures since its own
+            self._history.forget_before(min((v.shown_s for v in self._viewers), default=time_s))
 
     async def _index(self, _: web.Request) -> web.FileResponse:
         return web.FileResponse(_STATIC / "index.html")
@@ -147,8 +160,8 @@ class Page:
             async for message in connection:
                 if message.type is not WSMsgType.TEXT:
                     break
-                if message.data == "next":
-                    viewer.allow_another()
+                if message.data in ("next", "hold"):
+                    viewer.allow_another(has_shown_it=message.data == "next")
                 elif len(self._answering) < MOST_WAITING_COMMANDS:
                     task = asyncio.create_task(self._answer(connection, message.data))
                     self._answering.add(task)

@@ -71,6 +71,7 @@ def _yuv_to_bgr(red_share: float, blue_share: float, full_range: bool) -> NDArra
 _COLOUR_MATRICES = {
     "bt601": _yuv_to_bgr(0.299, 0.114, full_range=False),
     "bt709": _yuv_to_bgr(0.2126, 0.0722, full_range=False),
+    "bt709-full": _yuv_to_bgr(0.2126, 0.0722, full_range=True),
     "jpeg": _yuv_to_bgr(0.299, 0.114, full_range=True),
 }
 _UNCHANGED_COLOURS = np.eye(3, 4, dtype=np.float32)
@@ -82,7 +83,7 @@ class Frame:
     A plain BGR, BGRA or grey array of uint8 or uint16 needs no `Frame`. NV12 and I420 may be one
     array with the chroma rows under the luma rows, and YUY2 and UYVY are (height, width, 2), as in
     OpenCV.
-    `colorimetry` is "bt601", "bt709" or "jpeg" (full range), and only matters for YUV.
+    `colorimetry` is "bt601", "bt709" or, in full range, "jpeg" or "bt709-full". Only YUV has one.
 
     Attributes:
         memory: "system", "CUDA" or "NVMM".

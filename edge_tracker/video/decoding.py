@@ -15,12 +15,8 @@ from edge_tracker.errors import InputError
 from edge_tracker.runtime.frame import Frame
 
 _FORMATS = {"yuv420p": "I420", "yuvj420p": "I420"}
-# By FFmpeg's numbers for the matrix and for whether the range is full.
-_COLORIMETRIES = {(1, False): "bt709"} | {
-    (matrix, is_full): "jpeg" if is_full else "bt601"
-    for matrix in (2, 5, 6)
-    for is_full in (False, True)
-}
+# In limited and in full range, by FFmpeg's number for the matrix.
+_COLORIMETRIES = {1: ("bt709", "bt709-full")} | dict.fromkeys((2, 5, 6), ("bt601", "jpeg"))
 _FULL_RANGE = 2
 # Before 19, which dropped the option, PyAV refuses a file whose tags are not UTF-8.
 _ANY_METADATA: dict[str, Any] = (
@@ -77,8 +73,8 @@ def _turn(decoded: av.VideoFrame) -> tuple[bool, bool, bool]:
 def as_frame(decoded: av.VideoFrame, needs_bgr: bool) -> Frame:
     """Turned and mirrored as a player shows it. Deep grey keeps its depth, even if `needs_bgr`."""
     format = _FORMATS.get(decoded.format.name)
-    colorimetry = _COLORIMETRIES.get((decoded.colorspace, decoded.color_range == _FULL_RANGE))
-    if format and colorimetry and not needs_bgr:
+    if format and decoded.colorspace in _COLORIMETRIES and not needs_bgr:
+        colorimetry = _COLORIMETRIES[decoded.colorspace][decoded.color_range == _FULL_RANGE]
         planes = [
             np.ndarray((p.height, p.width), np.uint8, memoryview(p), 0, (p.line_size, 1))
             for p in decoded.planes

@@ -23,6 +23,10 @@ _TO_NVMM_ROWS = (
 _FROM_NVMM = 'nvvidconv ! capsfilter caps="video/x-raw,format=NV12"'
 # videoconvert passes on untouched any format that we can sample from.
 _TO_SYSTEM = f'videoconvert ! capsfilter caps="{FRAME_CAPS}"'
+_PARSERS = {"video/x-h264": "h264parse", "video/x-h265": "h265parse"}
+_WHOLE_PICTURES = "stream-format=byte-stream,alignment=au"
+_SOFTWARE_DECODERS = ("avdec_h264", "avdec_h265")
+_TRY, _EXPOSE = 0, 1  # decodebin's answers, which have no Python names
 
 
 def _set_rank(name: str, rank: int) -> None:
@@ -57,6 +61,8 @@ def _announce_mjpeg(decodebin: GstObject) -> None:
 
 
 def _conversion(decoded: GstObject, takes_cuda: bool, takes_nvmm: bool) -> str:
+    if (kind := decoded.get_structure(0).get_name()) in _PARSERS:
+        return f'{_PARSERS[kind]} config-interval=-1 ! capsfilter caps="{kind},{_WHOLE_PICTURES}"'
     memory = memory_of(decoded)
     if memory == "NVMM":
         return _TO_NVMM_ROWS if takes_nvmm else _FROM_NVMM
@@ -102,3 +108,12 @@ def prepare_ending(pipeline: GstObject, on_gpu: bool) -> None:
         _announce_mjpeg(decodebin)
     decodebin.connect("pad-added", _join, takes_cuda, takes_nvmm)
     decodebin.connect("no-more-pads", _require_video)
+
+
+def leave_packets_to_us(pipeline: GstObject) -> None:
+    """Where there is no hardware decoder, the sink gets what `gst_packets` decodes."""
+
+    def on_choice(_: GstObject, pad: GstObject, caps: GstObject, factory: GstObject) -> int:
+        return _EXPOSE if factory.get_name() in _SOFTWARE_DECODERS else _TRY
+
+    pipeline.get_by_name(_DECODER_NAME).connect("autoplug-select", on_choice)

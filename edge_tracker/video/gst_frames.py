@@ -41,9 +41,10 @@ def memory_of(caps: GstObject) -> str:
 
 
 def _colorimetry(info: GstObject) -> str:
+    is_bt709 = info.colorimetry.matrix == GstVideo.VideoColorMatrix.BT709
     if info.colorimetry.range == GstVideo.VideoColorRange(1):
-        return "jpeg"
-    return "bt709" if info.colorimetry.matrix == GstVideo.VideoColorMatrix.BT709 else "bt601"
+        return "bt709-full" if is_bt709 else "jpeg"
+    return "bt709" if is_bt709 else "bt601"
 
 
 class FrameMapper:

@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from collections.abc import Generator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edge_tracker.video.gst import Gst, GstObject
 from edge_tracker.video.gst_frames import FrameMapper
@@ -15,6 +15,9 @@ from edge_tracker.video.source import (
     SourceLost,
     without_passwords,
 )
+
+if TYPE_CHECKING:  # a camera of raw frames does not need PyAV
+    from edge_tracker.video.gst_packets import DecodedMapper
 
 SINK_NAME = "edge_track_frames"
 SILENCE_LIMIT_S = 10.0  # connecting, and waiting for a key frame, take seconds
@@ -35,9 +38,22 @@ _TURNS = {
 
 
 class _Arrival(NamedTuple):
-    sample: GstObject
+    caps: GstObject
+    picture: Any  # a buffer, or what it was decoded to
     number: int
     arrived_s: float
+
+
+def _is_raw(caps: GstObject) -> bool:
+    return bool(caps.get_structure(0).has_name("video/x-raw"))
+
+
+def _mapper_for(caps: GstObject) -> "FrameMapper | DecodedMapper":
+    if _is_raw(caps):
+        return FrameMapper(caps)
+    from edge_tracker.video.gst_packets import DecodedMapper
+
+    return DecodedMapper(caps)
 
 
 def _live_limit_s(stated_rate: float | None, number: int, time_s: float) -> float:
@@ -87,19 +103,18 @@ class PipelineSource:
             mapper = first_ns = None
             limit_s = SILENCE_LIMIT_S
             while arrival := self._wait(handover, limit_s):
-                sample, number, arrived_s = arrival
-                if mapper is None or not mapper.caps.is_equal(sample.get_caps()):
-                    mapper, turn = FrameMapper(sample.get_caps()), self._turn()
+                caps, picture, number, arrived_s = arrival
+                if mapper is None or not mapper.caps.is_equal(caps):
+                    mapper, turn = _mapper_for(caps), self._turn()
                     self.frames_per_second = mapper.frames_per_second or self.frames_per_second
-                buffer = sample.get_buffer()
-                stamp_ns = buffer.pts
-                if stamp_ns == Gst.CLOCK_TIME_NONE:
+                stamp_ns = picture.pts
+                if stamp_ns in (None, Gst.CLOCK_TIME_NONE):
                     stamp_ns = number / self.frames_per_second * Gst.SECOND
                 first_ns = stamp_ns if first_ns is None else first_ns
                 time_s = (stamp_ns - first_ns) / Gst.SECOND
                 if keeps_own_time:
                     limit_s = _live_limit_s(mapper.frames_per_second, number, time_s)
-                with mapper.mapped(buffer) as frame:
+                with mapper.mapped(picture) as frame:
                     upright = frame.turned(*turn) if turn else frame
                     yield Captured(upright, number, time_s, arrived_s if self.is_live else None)
         finally:
@@ -109,14 +124,26 @@ class PipelineSource:
             # in a traceback, or in the sink, which keeps the last one.
             handover.take(0)
             self._pipeline.remove(self._sink)
-            arrival = sample = buffer = self._sink = None
+            arrival = picture = self._sink = None
 
     def _play(self, handover: Handover[_Arrival], in_real_time: bool) -> None:
-        numbers = itertools.count()
+        numbers, decoder = itertools.count(), None
+
+        def pictures_in(buffer: GstObject, caps: GstObject) -> list[Any]:
+            nonlocal decoder
+            if _is_raw(caps):
+                return [buffer]
+            if decoder is None:
+                from edge_tracker.video.gst_packets import PacketDecoder
+
+                decoder = PacketDecoder(caps)
+            return decoder.decode(buffer)
 
         def hand_over(sink: GstObject) -> GstObject:
             if sample := sink.emit("pull-sample"):
-                handover.put(_Arrival(sample, next(numbers), time.perf_counter()))
+                caps = sample.get_caps()
+                for picture in pictures_in(sample.get_buffer(), caps):
+                    handover.put(_Arrival(caps, picture, next(numbers), time.perf_counter()))
             return Gst.FlowReturn.OK
 
         self._sink.connect("new-sample", hand_over)

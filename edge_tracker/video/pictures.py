@@ -8,6 +8,8 @@ from edge_tracker.runtime.frame import Frame, Pixels
 
 Picture = NDArray[np.uint8]
 
+_BAND_ROWS = 64  # converted at a time, so that the steps between take no frames of memory
+
 
 def size_within(frame: Frame, largest: tuple[int, int] | None) -> tuple[int, int]:
     """The frame's size, shrunk in proportion if it must be."""
@@ -28,8 +30,12 @@ def to_bgr(frame: Frame, size: tuple[int, int] | None = None) -> Picture:
         cv2.split(plane) if layout.values > 1 else (plane,)
         for plane, layout in zip(frame.planes, frame.layout.planes, strict=True)
     ]
-    channels = (planes[plane][value] for plane, value in frame.layout.channels)
-    return frame.to_bgr([_fitted(channel, size) for channel in channels])
+    channels = [_fitted(planes[plane][value], size) for plane, value in frame.layout.channels]
+    picture = np.empty((size[1], size[0], 3), np.uint8)
+    for top in range(0, len(picture), _BAND_ROWS):
+        band = slice(top, top + _BAND_ROWS)
+        picture[band] = frame.to_bgr([channel[band] for channel in channels])
+    return picture
 
 
 def to_i420(picture: Picture, size: tuple[int, int]) -> Picture:

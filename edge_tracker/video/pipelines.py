@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from edge_tracker.errors import InputError
 from edge_tracker.video.gst import GLib, Gst, GstObject
-from edge_tracker.video.gst_decoding import ENDING, prepare_ending
+from edge_tracker.video.gst_decoding import ENDING, leave_packets_to_us, prepare_ending
 from edge_tracker.video.source import Mode, without_passwords
 from edge_tracker.video.v4l2 import choose_mode
 
@@ -41,6 +41,12 @@ def _with_source(line: str, on_gpu: bool, **properties: object) -> GstObject:
     pipeline = from_launch_line(line, on_gpu)
     for name, value in properties.items():
         pipeline.get_by_name("source").set_property(name, value)
+    return pipeline
+
+
+def _stream(line: str, on_gpu: bool, **properties: object) -> GstObject:
+    pipeline = _with_source(line, on_gpu, **properties)
+    leave_packets_to_us(pipeline)
     return pipeline
 
 
@@ -87,7 +93,7 @@ def csi(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
 
 def rtsp(url: str, on_gpu: bool = False) -> GstObject:
     line = f"rtspsrc name=source latency={_JITTER_MS} ! application/x-rtp,media=video"
-    return _with_source(line, on_gpu, location=url)
+    return _stream(line, on_gpu, location=url)
 
 
 def rtp(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
@@ -107,7 +113,7 @@ def rtp(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
     caps = f"application/x-rtp,media=video,clock-rate=90000,encoding-name={encoding}"
     # A key frame arrives as a burst, which overflows the default socket buffer.
     line = f"udpsrc name=source buffer-size=2097152 ! {caps} ! rtpjitterbuffer latency={_JITTER_MS}"
-    return _with_source(line, on_gpu, address=address, port=port)
+    return _stream(line, on_gpu, address=address, port=port)
 
 
 def file(path: str, on_gpu: bool = False) -> GstObject:

@@ -126,7 +126,7 @@ def test_a_slow_drag_picks_on_the_frame_that_was_shown_and_targets_come_and_go(o
 
     number, car = operator.press_on_car(press, lambda car: (car.x + car.w, car.y + car.h))
     mouse.move(car.x, car.y, steps=3)
-    page.wait_for_timeout(1200)
+    page.wait_for_timeout(1800)  # longer than pictures are kept without a press
     assert int(operator.canvas.get_attribute("data-frame")) == number
     mouse.up()
     operator.expect_car(1, 0.5)

@@ -132,10 +132,29 @@ def test_viewers_are_limited():
         talk(page, conversation)
 
 
-def test_a_stalled_viewer_holds_nobody_up_and_then_gets_the_newest_frame(tracker):
-    async def number_from(viewer):
-        return json.loads((await viewer.receive_bytes()).partition(b"\n")[0])["frame"]
+async def number_from(viewer):
+    return json.loads((await viewer.receive_bytes()).partition(b"\n")[0])["frame"]
 
+
+def test_old_pictures_are_kept_only_while_a_viewer_holds_one(tracker):
+    async def conversation(client):
+        oldest = []
+        async with client.ws_connect("/socket", autoping=False) as viewer:
+            for number, receipt in enumerate(["next"] * 5 + ["hold"] * 5 + ["next"] * 2):
+                await viewer.ping()
+                await viewer.receive()  # the server has now read the last receipt
+                page.publish(Moment(frame, number, number / 2, {}, 0.001, 2, tracker.sample))
+                assert await number_from(viewer) == number
+                oldest.append(history.first_from(0).number)
+                await viewer.send_str(receipt)
+        return oldest
+
+    frame, history = Frame(smooth_picture()), History()
+    with open_page(history=history) as page:
+        assert talk(page, conversation) == [0, 0, 0, 1, 2, 3, 4, 4, 4, 4, 4, 9]
+
+
+def test_a_stalled_viewer_holds_nobody_up_and_then_gets_the_newest_frame(tracker):
     async def conversation(client):
         stalled, eager = [await client.ws_connect("/socket") for _ in range(2)]
         await eager.send_str("{}")

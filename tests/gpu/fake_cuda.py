@@ -71,6 +71,7 @@ class FakeDriver:
         self._kernel_names = []
         self._numbers = itertools.count(1000)
         self._may_call_real = not has_real_driver()
+        monkeypatch.setattr("edge_tracker.runtime.gpu.device.require_driver", lambda: None)
         for name in dir(self):
             if name.startswith("cu"):
                 monkeypatch.setattr(driver, name, self._held_to(getattr(driver, name), name))

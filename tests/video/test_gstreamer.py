@@ -25,6 +25,7 @@ from edge_tracker.video.gst_frames import FrameMapper
 from edge_tracker.video.opening import open_source
 from edge_tracker.video.source import Mode, SourceLost
 from tests.helpers import (
+    COMMAND,
     FORMATS,
     box_option,
     edge_track,
@@ -161,11 +162,19 @@ def test_a_bad_pipeline_is_explained(line, cause):
 
 @pytest.mark.parametrize(
     ("format", "encoder"),
-    [(None, H264), ("MJPEG", f"{TO_FULL_RANGE} ! jpegenc ! rtpjpegpay")],
+    [
+        (None, H264),
+        (None, H264.replace("I420", "I420,width=1280,height=720,colorimetry=1:3:5:1")),
+        (None, H264.replace("I420", "Y42B")),
+        ("H265", "x265enc tune=zerolatency key-int-max=10 ! rtph265pay config-interval=-1"),
+        ("MJPEG", f"{TO_FULL_RANGE} ! jpegenc ! rtpjpegpay"),
+    ],
+    ids=["H264", "full range HD", "4:2:2", "H265", "MJPEG"],
 )
 def test_rtp_over_udp(format, encoder):
     port = free_port(socket.SOCK_DGRAM)
-    sender = f"{LIVE_ORANGE} ! {encoder} ! udpsink host=127.0.0.1 port={port}"
+    picture = f"{LIVE_ORANGE} ! video/x-raw,format=RGB ! videoconvert"
+    sender = f"{picture} ! {encoder} ! udpsink host=127.0.0.1 port={port}"
     with (
         running("gst-launch-1.0", "-q", *sender.split()),
         frames_of(f"rtp://127.0.0.1:{port}", format=format) as frames,
@@ -173,6 +182,37 @@ def test_rtp_over_udp(format, encoder):
         np.testing.assert_allclose(
             [colour_of(c.frame) for c in itertools.islice(frames, 5)], [ORANGE_BGR] * 5, atol=5
         )
+
+
+def test_a_stream_survives_lost_packets_and_a_new_size_and_keeps_its_order():
+    port = free_port(socket.SOCK_DGRAM)
+    sender = Gst.parse_launch(
+        "videotestsrc is-live=true ! capsfilter name=size caps=video/x-raw,format=I420,width=320 ! "
+        "x264enc speed-preset=superfast bframes=2 key-int-max=10 ! rtph264pay config-interval=-1 ! "
+        f"identity name=radio ! udpsink host=127.0.0.1 port={port} sync=false"
+    )
+    sender.set_state(Gst.State.PLAYING)
+    try:
+        with frames_of(f"rtp://127.0.0.1:{port}") as frames:
+            times_s = [captured.time_s for captured in itertools.islice(frames, 12)]
+            assert times_s == sorted(set(times_s))
+            sender.get_by_name("radio").props.drop_probability = 0.1
+            assert len(list(itertools.islice(frames, 12))) == 12
+            sender.get_by_name("radio").props.drop_probability = 0
+            larger = Gst.Caps.from_string("video/x-raw,format=I420,width=480")
+            sender.get_by_name("size").props.caps = larger
+            assert any(c.frame.width == 480 for c in itertools.islice(frames, 300))
+    finally:
+        sender.set_state(Gst.State.NULL)
+
+
+def test_a_stream_is_decoded_without_loading_a_second_ffmpeg():
+    script = Path(__file__).with_name("rtsp_server.py")
+    with running(sys.executable, script, f"{LIVE_ORANGE} ! {H264} name=pay0") as server:
+        url = f"rtsp://127.0.0.1:{int(server.stdout.readline())}/camera"
+        with running(*COMMAND, "--camera", url, "--box", "9,9,40,40") as run:
+            assert json_lines(run.stdout.readline())[0]["frame"] == 0
+            assert "libgstlibav" not in Path(f"/proc/{run.pid}/maps").read_text()
 
 
 def test_a_silent_stream_is_an_error_and_the_wait_can_be_stopped(monkeypatch):

@@ -7,14 +7,20 @@ export class Connection {
   #socket;
   #decoding = Promise.resolve();
 
-  constructor({ onFrame, onAnswer }) {
+  constructor({ onFrame, onAnswer, isHolding }) {
     this.onFrame = onFrame;
     this.onAnswer = onAnswer;
+    this.isHolding = isHolding;
     this.#open();
   }
 
   get isOpen() {
     return this.#socket.readyState === WebSocket.OPEN;
+  }
+
+  // "hold" makes the tracker keep the picture that is being pressed on.
+  get #receipt() {
+    return this.isHolding() ? "hold" : "next";
   }
 
   send(request) {
@@ -33,7 +39,7 @@ export class Connection {
       this.#decoding = this.#decoding
         .then(() => this.#decode(new Uint8Array(data)))
         .catch(console.error)
-        .then(() => socket.readyState === WebSocket.OPEN && socket.send("next"));
+        .then(() => socket.readyState === WebSocket.OPEN && socket.send(this.#receipt));
     };
   }
 

@@ -18,7 +18,7 @@ let lastSecond = [];
 let lastFrameMs = null;
 let noticeTimer;
 
-const connection = new Connection({ onFrame, onAnswer });
+const connection = new Connection({ onFrame, onAnswer, isHolding: () => view.isPressed });
 const view = new View(element("picture"), (pick, withShift) =>
   connection.send({ ...pick, add: withShift || element("add").checked }),
 );

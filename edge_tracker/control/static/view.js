@@ -25,6 +25,10 @@ export class View {
     new ResizeObserver(() => this.#draw()).observe(canvas.parentElement);
   }
 
+  get isPressed() {
+    return this.#press !== null;
+  }
+
   // A moving object cannot be boxed, so the picture holds still during a press.
   show(status, picture) {
     if (this.#press) return picture.close();

@@ -1,5 +1,6 @@
 """Imports NVIDIA's optional packages, and turns their status codes into exceptions."""
 
+import ctypes
 import importlib
 from typing import Any
 
@@ -32,6 +33,14 @@ class CudaApi:
 
         setattr(self, name, checked)  # the next call skips this look-up
         return checked
+
+
+def require_driver() -> None:
+    """cuda-bindings could tell as well, but would stay in the memory of a run on the CPU."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        raise BackendError("an NVIDIA driver is not installed", CURE) from None
 
 
 def import_tensorrt() -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge_tracker.errors import BackendError
-from edge_tracker.runtime.gpu.bindings import CudaApi
+from edge_tracker.runtime.gpu.bindings import CudaApi, require_driver
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ class Device:
     """
 
     def __init__(self) -> None:
+        require_driver()
         self.cuda = cuda = CudaApi("driver")
         cuda.cuInit(0)
         handle = cuda.cuDeviceGet(0)
