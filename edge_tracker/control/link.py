@@ -92,12 +92,12 @@ class Moment:
     sample: Callable[[Frame, Box, tuple[int, int], int], Picture]  # `Tracker.sample`
 
     def kept(self, largest: tuple[int, int] | None = None) -> Frame:
-        """A copy on the host, which outlasts `publish`. Links share it, so do not draw on it.
+        """A frame on the host that outlasts `publish`. Links share it, so do not draw on it.
 
         A frame on the GPU is shrunk to `largest` before it comes down.
         """
         if not self.frame.on_gpu:
-            return self._copy
+            return self.frame if self.frame.is_lasting else self._copy
         whole = Box(0, 0, self.frame.width, self.frame.height)
         return Frame(self.sample(self.frame, whole, size_within(self.frame, largest), 1))
 

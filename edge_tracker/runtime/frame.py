@@ -89,7 +89,10 @@ class Frame:
         memory: "system", "CUDA" or "NVMM".
         is_deep: whether its values are uint16.
         levels: the values that show as black and as white. A tracker sets those of deep frames.
+        is_lasting: whether its source leaves its memory alone, so that it is kept with no copy.
     """
+
+    is_lasting = False
 
     def __init__(
         self,

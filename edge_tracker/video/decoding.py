@@ -79,7 +79,10 @@ def as_frame(decoded: av.VideoFrame, needs_bgr: bool) -> Frame:
             np.ndarray((p.height, p.width), np.uint8, memoryview(p), 0, (p.line_size, 1))
             for p in decoded.planes
         ]
-        return Frame(planes, format, colorimetry).turned(*_turn(decoded))
-    is_deep_grey = re.fullmatch(r"gray\d+[bl]e", decoded.format.name)
-    converted = Frame(decoded.to_ndarray(format="gray16le" if is_deep_grey else "bgr24"))
-    return Frame(np.ascontiguousarray(converted.turned(*_turn(decoded)).planes[0]))
+        frame = Frame(planes, format, colorimetry).turned(*_turn(decoded))
+    else:
+        is_deep_grey = re.fullmatch(r"gray\d+[bl]e", decoded.format.name)
+        converted = Frame(decoded.to_ndarray(format="gray16le" if is_deep_grey else "bgr24"))
+        frame = Frame(np.ascontiguousarray(converted.turned(*_turn(decoded)).planes[0]))
+    frame.is_lasting = True  # FFmpeg reuses a buffer only once nothing refers to it
+    return frame
