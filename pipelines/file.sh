@@ -5,6 +5,7 @@ file=${1:?$usage} box=${2:?$usage}
 shift 2
 [ $# -gt 0 ] || set -- videoconvert ! autovideosink
 
+# A phone's video may need converting and turning. Any other passes both elements untouched.
 # The shell opens the file, so that no character in its name is pipeline syntax.
 exec gst-launch-1.0 -e fdsrc fd=3 ! decodebin ! video/x-raw \
-    ! edgetrack box="$box" ! "$@" 3<"$file"
+    ! videoconvert ! videoflip video-direction=auto ! edgetrack box="$box" ! "$@" 3<"$file"

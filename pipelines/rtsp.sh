@@ -8,4 +8,4 @@ shift 2
 # rtspsrc's own latency is two seconds. Without -q, gst-launch prints the URL and any password.
 exec gst-launch-1.0 -eq rtspsrc location="$url" latency=100 ! application/x-rtp,media=video \
     ! decodebin ! video/x-raw ! queue leaky=downstream max-size-buffers=1 \
-    ! edgetrack box="$box" ! "$@"
+    ! videoconvert ! edgetrack box="$box" ! "$@"

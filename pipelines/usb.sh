@@ -7,4 +7,4 @@ shift 2
 
 # The leaky queue drops frames rather than let them lag.
 exec gst-launch-1.0 -e v4l2src device="$device" ! decodebin ! video/x-raw \
-    ! queue leaky=downstream max-size-buffers=1 ! edgetrack box="$box" ! "$@"
+    ! queue leaky=downstream max-size-buffers=1 ! videoconvert ! edgetrack box="$box" ! "$@"

@@ -36,6 +36,14 @@ def write_video(path, pictures, rate=30):
     return path
 
 
+def tag_a_quarter_turn(mp4):
+    """Clockwise, in the matrix of the last track's header, as a phone does."""
+    data = bytearray(mp4.read_bytes())
+    matrix = data.rindex(b"tkhd") + 44
+    data[matrix : matrix + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
+    mp4.write_bytes(data)
+
+
 def read_video(path):
     capture, pictures = cv2.VideoCapture(str(path)), []
     while (picture := capture.read()[1]) is not None:

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from edge_tracker.cli import options
+from edge_tracker.cli.track import make_parser
+from edge_tracker.video.source import without_passwords
 from tests.helpers import (
     COMMAND,
     box_option,
@@ -150,6 +152,7 @@ def test_a_closed_pipe_ends_the_run_quietly(tmp_path):
         ("--camera csi://front --box 1,1,9,9", "write csi://0"),
         ("--camera 0", "write /dev/video0"),
         ("--input missing.mp4 --box 1,1,9,9", "missing.mp4 does not exist"),
+        ("--input file:///clip.mp4", "'urisourcebin uri=file:///clip.mp4'"),
         ("--input broken.mp4 --box 1,1,9,9", "cannot read broken.mp4"),
         ("--input boxes.txt --box 1,1,9,9", "cannot read boxes.txt"),
         ("--input empty --box 1,1,9,9", "holds no images"),
@@ -262,9 +265,34 @@ def test_a_box_is_read_as_people_type_it(typed):
     assert options.box(typed) == (1.5, 2, 30, 40)
 
 
-def test_the_demo_tracks_through_gstreamer_and_leaves_a_video(scene, tmp_path):
+@pytest.mark.parametrize("typed", ["-1.5 2 30 40", "-1.5, 2, 30, 40", "[ -1.5, 2, 30, 40]"])
+def test_a_box_with_spaces_needs_no_quotes(typed):
+    parsed = make_parser().parse_args(f"--box {typed} --threads 2 --box 1 2 3 4".split())
+    assert (parsed.box, parsed.threads) == ([(-1.5, 2, 30, 40), (1, 2, 3, 4)], 2)
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("rtsp://me:s3 c/r#@t@camera/a", "rtsp://***@camera/a"),
+        ("rtsp:/me:s3cret@camera/a", "rtsp:/***@camera/a"),
+        ("'me:s3cret@camera'", "'***@camera'"),
+        ('rtspsrc user-pw="s3 cret" latency=0', "rtspsrc user-pw=*** latency=0"),
+        ("rtp://@:5600", "rtp://@:5600"),
+        ("no file: clip@2x.mp4", "no file: clip@2x.mp4"),
+    ],
+)
+def test_a_password_is_hidden_however_its_url_is_typed(typed, shown):
+    assert without_passwords(typed) == shown
+
+
+@pytest.mark.parametrize("has_gstreamer", [True, False])
+def test_the_demo_tracks_and_leaves_a_video(scene, tmp_path, has_gstreamer):
+    if not has_gstreamer:
+        (tmp_path / "gi.py").write_text("raise ImportError")
     run = edge_track("demo", "--output", "demo.jsonl", cwd=tmp_path)
     assert run.returncode == 0, run.stderr
+    assert ("read as a file" in run.stderr) != has_gstreamer
     lines = json_lines((tmp_path / "demo.jsonl").read_text())
     assert "coasting" in {line["state"] for line in lines}
     assert worst_iou([line["box"] for line in lines[-60:]], scene[-60:]) > 0.6

@@ -45,6 +45,12 @@ def test_a_file_says_what_the_command_line_does(parse, text, line):
     assert parse(text.replace("\n", "\r\n"), encoding="utf-8-sig") == typed(line)
 
 
+def test_a_tilde_is_the_home_folder(parse, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/pilot")
+    text = "input = '~/a.mp4'\noutput = ['~/a.csv']"
+    assert parse(text) == typed("--input /home/pilot/a.mp4 --output /home/pilot/a.csv")
+
+
 def test_the_command_line_replaces_the_file_even_with_a_default(parse):
     text = "camera = 'a'\nbox = [1, 2, 3, 4]\neffort = 'fast'\nlive = true"
     line = "--input b --box 5,6,7,8 --effort balanced"

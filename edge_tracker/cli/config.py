@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -79,4 +80,5 @@ def _words(parser: Parser, path: Path, key: str, value: object) -> Iterator[str]
     if is_many and not isinstance(action, argparse._AppendAction):
         raise InputError(f"{path}: {key} takes one value, not a list")
     for each in value if is_many and isinstance(value, list) else [value]:
-        yield f"--{name}={','.join(map(str, each)) if isinstance(each, list) else each}"
+        text = ",".join(map(str, each)) if isinstance(each, list) else str(each)
+        yield f"--{name}={os.path.expanduser(text) if text.startswith('~/') else text}"

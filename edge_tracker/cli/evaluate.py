@@ -12,6 +12,7 @@ from edge_tracker.evaluation.report import Report, evaluate
 from edge_tracker.evaluation.submission import write_submission
 from edge_tracker.evaluation.vot_metrics import VOT2019_EAO_RANGE
 from edge_tracker.evaluation.vot_report import VotReport, evaluate_with_resets
+from edge_tracker.video.writers import writing_to
 
 _TRACKER_NAME = "edge-track"
 
@@ -86,13 +87,13 @@ def run(arguments: list[str]) -> int:
     options = _parse(arguments)
     submitting = options.protocol == "got10k-submission"
     sequences = (read_got10k_split if submitting else find_sequences)(options.folder)
+    tracker = opt.make_tracker(options)
     try:
         options.output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
             f"cannot make the folder {options.output} ({error.strerror}): give another --output"
         ) from None
-    tracker = opt.make_tracker(options)
     _log.info("backend: %s", tracker.backend_description)
     if submitting:
         path = write_submission(sequences, tracker, options.output)
@@ -104,7 +105,12 @@ def run(arguments: list[str]) -> int:
         report = evaluate_with_resets(sequences, _TRACKER_NAME, tracker, eao_range)
     else:
         report = evaluate(sequences, {_TRACKER_NAME: tracker}, options.starts, options.reverse)
-    print(report.table())
-    report.save(options.output)
+    # An hour's scores must survive the failure of either way out.
+    try:
+        with writing_to("stdout"):
+            print(report.table().encode(errors="replace").decode(), flush=True)
+    finally:
+        with writing_to(options.output):
+            report.save(options.output)
     _log.info("wrote report.json and the plots to %s", options.output)
     return 0

@@ -3,10 +3,11 @@
 import argparse
 import math
 import re
+import sys
 from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from edge_tracker.effort import EFFORTS
 from edge_tracker.errors import InputError
@@ -42,6 +43,16 @@ class Parser(argparse.ArgumentParser):
         )
         # A box that starts left of the frame, -5,10,40,40, is a value and not an option.
         self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A box may be typed with spaces and no quotes, which a shell splits into words."""
+        words: list[str] = []
+        for word in sys.argv[1:] if args is None else args:
+            if words[-2:-1] == ["--box"] and re.fullmatch(r"[-\d.,;()\[\]{}]+", word):
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+        return super().parse_known_args(words, namespace)
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {without_passwords(message)} (see {self.prog} --help)\n")

@@ -19,6 +19,7 @@ from edge_tracker.video.files import list_images
 from edge_tracker.video.opening import check_source, open_source
 from edge_tracker.video.reconnect import Reconnecting
 from edge_tracker.video.source import Mode
+from edge_tracker.video.writers import writing_to
 
 _EPILOG = """sources:
   /dev/video0                   a V4L2 camera, raw or MJPEG
@@ -33,7 +34,7 @@ other commands, each with its own --help:
   edge-track demo     track a generated aerial scene
   edge-track eval     score the tracker on labelled sequences
   edge-track build    build TensorRT engines
-  edge-track bench    time each backend
+  edge-track bench    time each stage of tracking
   edge-track doctor   check what this machine has
   edge-track env      print the variables that let GStreamer find the edgetrack element"""
 
@@ -125,5 +126,6 @@ def run(arguments: list[str]) -> int:
         links.open(options)
         follow(source, options.box, tracker, outputs, stop, links)
         if graph and tracker.ids:
-            graph.write_bytes(cv2.imencode(".png", tracker.draw_graph())[1].tobytes())
+            with writing_to(graph):
+                graph.write_bytes(cv2.imencode(".png", tracker.draw_graph())[1].tobytes())
     return stop.exit_status

@@ -11,11 +11,11 @@ import numpy as np
 from edge_tracker.errors import InputError
 from edge_tracker.evaluation.annotations import Boxes, read_flags, read_ground_truth, read_lines
 from edge_tracker.evaluation.polygons import Corners, corners_of
-from edge_tracker.video.files import ImageFolder, VideoFile, list_images
+from edge_tracker.video.files import ImageFolder, VideoFile, list_files, list_images
 
-_VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".avi", ".webm"}
+_VIDEO_SUFFIXES = {".mp4", ".mkv", ".mov", ".avi", ".webm", ".m4v", ".mts", ".ts", ".mpg"}
 _IMAGE_FOLDERS = ("img", "color", ".")
-_GROUND_TRUTH = re.compile(r"groundtruth(?P<otb>_rect)?(?P<target>\.\d+)?\.txt")
+_GROUND_TRUTH = re.compile(r"groundtruth(?P<otb>_rect)?(?P<target>\.\d+)?\.(txt|csv)", re.I)
 # The OTB sequences that have more images than boxes, and where their boxes begin.
 _OTB_FIRST_IMAGE = {"David": 300, "Diving": 1, "Football1": 1, "Freeman3": 1, "Freeman4": 1}
 _GOT10K_FRAMES_PER_SECOND = 10
@@ -79,7 +79,7 @@ def _beside_its_frames(path: Path, name: str, is_otb: bool) -> Sequence:
                 images = images[_OTB_FIRST_IMAGE[folder.name] - 1 :][: len(boxes)]
             recording = ImageFolder(images, _GOT10K_FRAMES_PER_SECOND if is_got10k else None)
             return Sequence(name, recording, boxes, is_got10k, truth.polygons)
-    videos = [file for file in folder.iterdir() if file.suffix.lower() in _VIDEO_SUFFIXES]
+    videos = list_files(folder, _VIDEO_SUFFIXES)
     videos = [file for file in videos if file.stem == "video"] or videos
     if len(videos) != 1:
         raise InputError(
@@ -116,6 +116,18 @@ def _uav123(root: Path) -> Iterator[Sequence]:
             )
 
 
+def _in_folder(folder: Path, files: list[str]) -> Iterator[Sequence]:
+    seen: dict[str, str] = {}
+    for match in filter(None, map(_GROUND_TRUTH.fullmatch, sorted(files))):
+        path = folder / match.string
+        if (other := seen.setdefault(path.stem.lower(), path.name)) != path.name:
+            raise InputError(f"{folder} has both {other} and {path.name}: keep the right one")
+        # OTB's Human4 comes with an empty file for its first target.
+        if not (match["target"] and read_ground_truth(path).boxes.size == 0):
+            name = folder.resolve().name + (match["target"] or "")
+            yield _beside_its_frames(path, name, bool(match["otb"]))
+
+
 def find_sequences(root: Path) -> list[Sequence]:
     """Every sequence in or below `root`, in order of path."""
     if not root.is_dir():
@@ -127,13 +139,9 @@ def find_sequences(root: Path) -> list[Sequence]:
         if {"anno", "data_seq"} <= set(subfolders):
             sequences += _uav123(folder)
             subfolders.clear()
-        for file in sorted(files):
-            match = _GROUND_TRUTH.fullmatch(file)
-            # OTB's Human4 comes with an empty file for its first target.
-            if match and not (match["target"] and read_ground_truth(folder / file).boxes.size == 0):
-                name = folder.resolve().name + (match["target"] or "")
-                sequences.append(_beside_its_frames(folder / file, name, bool(match["otb"])))
-                subfolders.clear()
+        if found := list(_in_folder(folder, files)):
+            sequences += found
+            subfolders.clear()
     if not sequences:
         raise InputError(
             f"{root} holds no sequences: each needs a groundtruth.txt beside its video or images"

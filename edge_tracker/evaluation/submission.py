@@ -11,6 +11,7 @@ from edge_tracker.evaluation.annotations import Boxes
 from edge_tracker.evaluation.datasets import Sequence
 from edge_tracker.evaluation.presentation import with_progress
 from edge_tracker.evaluation.protocol import Trackable, run_sequence
+from edge_tracker.video.writers import writing_to
 
 
 def _holding_the_last_box(boxes: Boxes) -> Boxes:
@@ -34,7 +35,7 @@ def write_submission(sequences: list[Sequence], tracker: Trackable, folder: Path
         files[f"{name}/{name}_time.txt"] = _as_text(run.seconds, 8)
     # Written last, so that an interrupted run leaves no zip that looks whole.
     path = folder / "got10k-submission.zip"
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+    with writing_to(path), zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for member, text in files.items():
             archive.writestr(member, text)
     return path

@@ -4,7 +4,7 @@ from typing import Any
 
 from edge_tracker.effort import EFFORTS
 from edge_tracker.methods import METHODS
-from edge_tracker.runtime.backends import BACKENDS
+from edge_tracker.runtime.backends import BACKENDS, PRECISIONS
 from edge_tracker.video.gst import GLib, Gst
 from edge_tracker.video.gst_libraries import load
 
@@ -31,7 +31,7 @@ _TABLE: dict[str, tuple[Any, ...]] = {
     "method": (str, "hybrid", _AT_THE_START, f"One of {', '.join(METHODS)}"),
     "backend": (str, "auto", _AT_THE_START, f"One of {', '.join(BACKENDS)}"),
     "effort": (str, "balanced", _AT_THE_START, f"One of {', '.join(EFFORTS)}"),
-    "precision": (str, "auto", _AT_THE_START, "One of auto, fp32, fp16, int8"),
+    "precision": (str, "auto", _AT_THE_START, f"One of {', '.join(PRECISIONS)}"),
     "threads": (GObject.TYPE_UINT, 1, 256, 1, _AT_THE_START, "For the networks on the CPU"),
     "models": (str, None, _AT_THE_START, "A folder of your own exported networks"),
     "state": (str, IDLE, _READ_ONLY, f"One of {IDLE}, tracking, coasting, lost"),

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,17 +27,19 @@ def silence_opencv() -> None:
     logger.setLogLevel(0)
 
 
+def list_files(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """Without hidden ones, such as those that a Mac leaves beside each file on a card."""
+    return [p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != "."]
+
+
 def list_images(folder: Path) -> list[Path]:
-    """In counting order, so that 2.jpg comes before 10.jpg. Hidden files are not frames."""
+    """In counting order, so that 2.jpg comes before 10.jpg."""
 
     def counting_order(path: Path) -> list[int | str]:
         parts = re.split("([0-9]+)", path.name.lower())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
-    images = (
-        p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and p.name[0] != "."
-    )
-    return sorted(images, key=counting_order)
+    return sorted(list_files(folder, IMAGE_SUFFIXES), key=counting_order)
 
 
 def read_image(path: Path) -> Frame:

@@ -27,6 +27,11 @@ def _kind(name: str) -> str:
         )
     if scheme := re.match("(?i)(csi|rtsp|rtp|udp)[stuh]?://", name):
         return scheme[1].lower().replace("udp", "rtp")
+    if re.match(r"\w+://", name):
+        shown = without_passwords(name)
+        raise InputError(
+            f"{shown} is not RTSP or RTP: give the pipeline 'urisourcebin uri={shown}'"
+        )
     if name.isdecimal():
         raise InputError(f"{name} names no camera: write /dev/video{name}, or csi://{name}")
     if re.match(r"\s*\w+(\s*!|\s+[\w-]+\s*=)|\w+src$", name):

@@ -6,7 +6,7 @@ With `on_gpu`, which needs a tracker on the GPU, frames stay there if the machin
 
 import os
 import re
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from edge_tracker.errors import InputError
 from edge_tracker.video.gst import GLib, Gst, GstObject
@@ -17,6 +17,8 @@ from edge_tracker.video.v4l2 import choose_mode
 _JITTER_MS = 100  # rtspsrc's own default holds frames for two seconds
 _RTP_ENCODINGS = {"H264": "H264", "H265": "H265", "MJPEG": "JPEG"}
 _CSI_SIZE = (1280, 720)
+# Passwords are pasted with their @, / or #, which a URL's parser would take for the host's end.
+_LOGIN = re.compile(r"(\w+://)([^/:\[]*):(?![0-9]+[/?])(.*?)@([^@/]*(?:/.*)?)")
 
 
 def _parse(line: str) -> GstObject:
@@ -93,7 +95,11 @@ def csi(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:
 
 def rtsp(url: str, on_gpu: bool = False) -> GstObject:
     line = f"rtspsrc name=source latency={_JITTER_MS} ! application/x-rtp,media=video"
-    return _stream(line, on_gpu, location=url)
+    if not (login := _LOGIN.fullmatch(url)):
+        return _stream(line, on_gpu, location=url)
+    scheme, user, password, place = login.groups()
+    credentials = {"user-id": unquote(user), "user-pw": unquote(password)}
+    return _stream(line, on_gpu, location=scheme + place, **credentials)
 
 
 def rtp(url: str, mode: Mode, on_gpu: bool = False) -> GstObject:

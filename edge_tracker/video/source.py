@@ -57,6 +57,7 @@ class Source(Protocol):
 
 
 def without_passwords(text: str) -> str:
-    """Hide the credentials in any URL or launch line, for a message."""
-    text = re.sub(r"(?<=://)[^\s/:]*:\S*@", "***@", text)
-    return re.sub(r"(?i)(pass(?:word|wd|phrase)?|pwd?|token)=[^\s&]+", r"\1=***", text)
+    """Hide the credentials in any URL or launch line, even a mistyped one, for a message."""
+    text = re.sub(r"(?<=://)[^/:]*:.*@|[^\s/:'\"]+:(?![/\s])\S*@", "***@", text)
+    secret = r"""("[^"]*"|'[^']*'|[^\s&]+)"""
+    return re.sub(rf"(?i)(pass(?:word|wd|phrase)?|pwd?|token)={secret}", r"\1=***", text)

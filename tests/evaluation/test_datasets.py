@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,18 @@ def test_tinytlp_has_otbs_file_name_but_counts_from_zero(tmp_path, separator):
     rows = [[1, *FROM_ZERO, 0], [2, *FROM_ZERO, 0]]
     np.savetxt(tmp_path / "groundtruth_rect.txt", rows, "%g", separator, header="a drone")
     assert find_sequences(tmp_path)[0].boxes[0].tolist() == FROM_ZERO
+
+
+def test_a_folder_as_a_mac_and_a_spreadsheet_leave_it(clip, tmp_path):
+    shutil.copy(clip, tmp_path / "IMG_1.MOV")
+    (tmp_path / "._IMG_1.MOV").write_bytes(b"\0\5\26\7")
+    (tmp_path / "GroundTruth.csv").write_text("x;y;w;h\r\n10,5;20;30;40\r\n", "utf-8-sig")
+    (sequence,) = find_sequences(tmp_path)
+    assert sequence.recording.path.name == "IMG_1.MOV"
+    assert sequence.boxes.tolist() == [[10.5, 20, 30, 40]]
+    write_rows(tmp_path / "groundtruth.txt", BOXES)
+    with pytest.raises(InputError, match=r"both GroundTruth\.csv and groundtruth\.txt"):
+        find_sequences(tmp_path)
 
 
 def test_uav123_shares_folders_between_sequences(tmp_path):

@@ -1,5 +1,7 @@
 import json
+import os
 import shutil
+import subprocess
 
 import cv2
 import numpy as np
@@ -12,8 +14,8 @@ from edge_tracker.evaluation.datasets import find_sequences
 from edge_tracker.evaluation.protocol import Run, plan_passes, run_sequence
 from edge_tracker.evaluation.report import evaluate
 from edge_tracker.methods import METHODS
-from tests.evaluation.layouts import write_got10k, write_rows
-from tests.helpers import edge_track, write_video
+from tests.evaluation.layouts import write_got10k, write_images, write_rows
+from tests.helpers import COMMAND, edge_track, write_video
 
 
 class Replay:
@@ -185,6 +187,23 @@ def test_a_refused_start_names_its_sequence(ramp, tracker):
     write_rows(ramp / "groundtruth.txt", [[9000, 0, 9, 9]] * 6)
     with pytest.raises(InputError, match=f"in {ramp.name}, box 9000"):
         run_sequence(find_sequences(ramp)[0], {"ours": tracker})
+
+
+def test_eval_keeps_its_scores_if_either_way_out_fails(tmp_path):
+    sequence = tmp_path / os.fsdecode(b"caf\xe9")  # as an old zip names it
+    write_images(tmp_path / "frames", 3)
+    (tmp_path / "frames").rename(sequence)
+    write_rows(sequence / "groundtruth.txt", [[10, 10, 40, 40]] * 3)
+    command = [*COMMAND, "eval", sequence, "--output", tmp_path]
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.stderr.endswith("free some space, or write elsewhere\n") and run.returncode == 1
+    report = tmp_path / "report.json"
+    assert json.loads(report.read_text())["trackers"]
+    report.unlink()
+    report.symlink_to("/dev/full")
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert "caf?" in run.stdout and f"cannot write {tmp_path} (No space" in run.stderr
 
 
 def test_eval_prints_a_table_and_writes_the_report_and_plots(clip, opening, tmp_path):

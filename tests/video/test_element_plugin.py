@@ -8,11 +8,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import av
 import cv2
 import pytest
 
 import edge_tracker
-from tests.helpers import box_option, edge_track, worst_iou
+from tests.helpers import box_option, edge_track, tag_a_quarter_turn, worst_iou
 
 PIPELINES = Path(__file__).parents[2] / "pipelines"
 AWKWARD = """it's a "$HOME" `dir` !"""
@@ -112,10 +113,29 @@ def test_without_gstreamer_env_names_the_packages(tmp_path):
     assert "gstreamer1.0-tools" in refused.stderr
 
 
+def test_the_plugin_leaves_the_loader_its_search_path():
+    plugin = Path(edge_tracker.__file__).parent / "video/element_plugin/python"
+    script = "import sys; path = sys.path; import edgetrack; sys.exit(sys.path is not path)"
+    subprocess.run([sys.executable, "-c", script], cwd=plugin, check=True)
+
+
 def test_the_file_line_tracks(prepared, clip, opening, tmp_path):
     copy = shutil.copy(clip, tmp_path / f"{AWKWARD}.mp4")
     run = prepared('"$@" fakesink -m', PIPELINES / "file.sh", copy, box_option(opening[0][1]))
     assert worst_iou(boxes_in(run), opening) > 0.6
+
+
+def test_the_file_line_takes_a_phones_turned_10_bit_video(prepared, opening, tmp_path):
+    with av.open(path := tmp_path / "phone.mp4", "w") as file:
+        stream = file.add_stream("h264", 30, {"preset": "ultrafast"})
+        stream.width, stream.height, stream.pix_fmt = 540, 960, "yuv420p10le"
+        for picture, _ in opening[:12]:
+            stored = cv2.rotate(picture, cv2.ROTATE_90_COUNTERCLOCKWISE)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "bgr24")))
+        file.mux(stream.encode(None))
+    tag_a_quarter_turn(path)
+    run = prepared('"$@" fakesink -m', PIPELINES / "file.sh", path, box_option(opening[0][1]))
+    assert worst_iou(boxes_in(run), opening[:12]) > 0.6
 
 
 def test_the_rtsp_line_tracks_and_keeps_its_password_to_itself(prepared, tmp_path):

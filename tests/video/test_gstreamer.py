@@ -24,6 +24,8 @@ from edge_tracker.video.gst import GLib, Gst, GstVideo
 from edge_tracker.video.gst_frames import FrameMapper
 from edge_tracker.video.opening import open_source
 from edge_tracker.video.source import Mode, SourceLost
+from edge_tracker.video.stream_address import StreamAddress
+from edge_tracker.video.stream_outlets import RtspServer
 from tests.helpers import (
     COMMAND,
     FORMATS,
@@ -33,6 +35,7 @@ from tests.helpers import (
     json_lines,
     read_video,
     smooth_picture,
+    tag_a_quarter_turn,
     worst_iou,
 )
 
@@ -249,6 +252,16 @@ def test_an_unreachable_camera_is_one_line_without_its_password(url):
     assert "127.0.0.1" in run.stderr and "s3cr" not in run.stderr
 
 
+@pytest.mark.parametrize("typed", ["p/s@s #1", "p%2Fs%40s%20%231"])
+def test_a_password_works_as_it_is_pasted_and_as_a_url_should_have_it(typed):
+    address = StreamAddress.parse("rtsp://me:p%2Fs%40s%20%231@127.0.0.1:0/a@b")
+    with (
+        closing(RtspServer(address, f"{LIVE_ORANGE} ! {H264} name=pay0")) as camera,
+        frames_of(f"rtsp://me:{typed}@127.0.0.1:{camera.address.port}/a@b") as frames,
+    ):
+        np.testing.assert_allclose(colour_of(next(frames).frame), ORANGE_BGR, atol=5)
+
+
 def test_the_csi_line_has_the_sensor_and_valid_caps():
     source, caps, *_ = pipelines.csi_launch_line(1, Mode((1920, 1080), 29.97)).split(" ! ")
     assert source == "nvarguscamerasrc sensor-id=1"
@@ -299,11 +312,7 @@ def test_a_phones_video_is_upright_and_its_sound_is_ignored(tmp_path):
         "video/x-raw,format=I420 ! x264enc ! file."
     )
     subprocess.run(["gst-launch-1.0", "-q", *recording.split()], check=True)
-    data = bytearray(path.read_bytes())
-    # A quarter turn, in the matrix of the last track's header.
-    matrix = data.rindex(b"tkhd") + 44
-    data[matrix : matrix + 20] = np.array([0, 1 << 16, 0, -1 << 16, 0], ">i4").tobytes()
-    path.write_bytes(data)
+    tag_a_quarter_turn(path)
     ours, shown = first_picture(f"filesrc location={path}"), read_video(path)[0]
     assert ours.shape == shown.shape == (320, 240, 3)
     assert np.abs(ours - shown).mean() < 12
