@@ -16,6 +16,7 @@ from edge_tracker import Box, InputError
 from edge_tracker.cli.options import Parser
 from edge_tracker.evaluation import datasets
 from edge_tracker.evaluation.presentation import with_progress
+from edge_tracker.evaluation.protocol import opening
 
 Picture = NDArray[Any]
 Shot = tuple[Picture, Box | None]
@@ -90,10 +91,7 @@ def _moved_anywhere(shots: list[Shot], rng: np.random.Generator) -> list[Shot]:
     most = (shots[0][0].shape[1::-1] - (boxes[:, :2] + boxes[:, 2:]).max(0)).clip(0)
     right, down = rng.uniform(least, most).astype(int).tolist()
     return [
-        (
-            np.roll(picture, (down, right), (0, 1)),
-            box and box.shifted(right, down),
-        )
+        (np.roll(picture, (down, right), (0, 1)), box and box.shifted(right, down))
         for picture, box in shots
     ]
 
@@ -120,14 +118,8 @@ def with_absence(clip: Clip, other: Clip, kind: str, seed: int) -> Clip:
 def _read_clip(sequence: datasets.Sequence) -> Clip:
     """As much as one absence needs, from the first frame that shows the target."""
     rate = sequence.recording.frames_per_second
-    shots = (
-        (captured.frame.planes[0], Box(*row.tolist()) if np.isfinite(row[0]) else None)
-        for captured, row in zip(sequence.recording.frames(), sequence.boxes, strict=False)
-    )
-    from_first = itertools.dropwhile(lambda shot: shot[1] is None, shots)
-    return Clip(
-        list(itertools.islice(from_first, round((BEFORE_S + ABSENT_S + AFTER_S) * rate))), rate
-    )
+    shots = opening(sequence, round((BEFORE_S + ABSENT_S + AFTER_S) * rate))
+    return Clip([(frame.planes[0], box) for frame, box in shots], rate)
 
 
 def clips_of(sequences: list[datasets.Sequence]) -> Iterator[tuple[str, Clip, Clip]]:

@@ -11,6 +11,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
+from benchmarks import clients, footage
 from edge_tracker import Result, Tracker
 from edge_tracker.video.demo_scene import aerial_scene
 from edge_tracker.video.element import register
@@ -22,10 +23,7 @@ FRAMES = 150
 
 def spent_ms(element_line: str) -> list[float]:
     scene = aerial_scene()
-    picture, box = next(scene)
-    assert box
-    scales = np.tile(np.divide(SIZE, picture.shape[1::-1]), 2)
-    selection = ",".join(map(str, scales * box))
+    selection = clients.typed(footage.boxes(SIZE)[0])
     pipeline = Gst.parse_launch(
         f"appsrc name=source format=time caps=video/x-raw,format=I420,width={SIZE[0]},"
         f"height={SIZE[1]},framerate=30/1 ! {element_line.format(box=selection)} name=tracker "
@@ -53,14 +51,13 @@ def spent_ms(element_line: str) -> list[float]:
     element.get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, leave)
     pipeline.set_state(Gst.State.PLAYING)
     with patch.object(Tracker, "update", timed_update):
-        for number in range(FRAMES):
+        for number, (picture, _) in zip(range(FRAMES), scene, strict=False):
             pixels = cv2.cvtColor(cv2.resize(picture, SIZE), cv2.COLOR_BGR2YUV_I420)
             buffer = Gst.Buffer.new_wrapped(pixels.tobytes())
             buffer.pts = number * Gst.SECOND // 30
             source.emit("push-buffer", buffer)
             del buffer  # or the element would have to copy it to draw
             sink.emit("pull-sample")
-            picture, _ = next(scene)
     pipeline.set_state(Gst.State.NULL)
     return [span_s * 1000 for span_s in spans_s[1:]]
 

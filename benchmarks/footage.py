@@ -1,16 +1,11 @@
-"""The demo scene at any size and in each form that a benchmark needs, and a viewer for the page."""
+"""The demo scene at any size and in each form that a benchmark needs."""
 
-import asyncio
 import itertools
-import json
-import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
 
-import aiohttp
 import av
 import cv2
 import numpy as np
@@ -86,20 +81,3 @@ def raw_camera(folder: Path, distinct: Sequence[Picture], order: Iterable[int]) 
         f'multifilesrc location="{folder}/%d" ! '
         f"rawvideoparse format=nv12 width={width} height={height} framerate={RATE}/1"
     )
-
-
-def watch(url: str, pause_s: float = 0.0) -> list[tuple[float, float]]:
-    """Views the page until it closes. Returns when each picture came, and its own time."""
-
-    async def receive() -> list[tuple[float, float]]:
-        seen = []
-        async with aiohttp.ClientSession() as client, client.ws_connect(f"{url}socket") as socket:
-            async for message in socket:
-                status = json.loads(message.data.partition(b"\n")[0])
-                seen.append((time.perf_counter(), status["time"]))
-                await asyncio.sleep(pause_s)
-                with suppress(ConnectionError):
-                    await socket.send_str("next")
-        return seen
-
-    return asyncio.run(receive())

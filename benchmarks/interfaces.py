@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import footage
+from benchmarks import clients, footage
 from edge_tracker import Box, State, Tracker
 from edge_tracker.cli.links import Links
 from edge_tracker.cli.outputs import Outputs
@@ -121,7 +121,7 @@ def _loop(case: Case, live: bool = False, record: bool = False, page: bool = Fal
         links.add(stopwatch)
         if page:
             links.add(server := Page("127.0.0.1", 0, None, links.commands, links.history))
-            watching = viewer.submit(footage.watch, server.url)
+            watching = viewer.submit(clients.watch, server.url)
         outputs = Outputs(nowhere, [], video)
         follow(_Retimed(source, scene.rate), case.boxes, tracker, outputs, stop, links)
     if page and not watching.result():
@@ -136,7 +136,7 @@ def _loop(case: Case, live: bool = False, record: bool = False, page: bool = Fal
 def _element(case: Case) -> float:
     register()
     camera = case.scene.camera.replace(f"={footage.RATE}/1", f"={case.scene.rate}/1")
-    box = ",".join(map(str, case.boxes[0]))
+    box = clients.typed(case.boxes[0])
     pipeline = Gst.parse_launch(
         f"{camera} ! edgetrack name=it box={box} backend={case.backend} ! fakesink"
     )

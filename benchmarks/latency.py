@@ -8,7 +8,6 @@ result or a picture is received, beyond the least that it ever was.
 
 import json
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import footage
+from benchmarks import clients, footage
 from edge_tracker.cli import options as opt
 from edge_tracker.video.files import VideoFile
 
@@ -35,8 +34,8 @@ def _lag(name: str, received: Sequence[tuple[float, float]]) -> str:
 
 
 def _run(source: str, backend: str, *options: str) -> None:
-    box = ",".join(map(str, footage.boxes(_SIZE)[0]))
-    command = [sys.executable, "-m", "edge_tracker", "--camera", source, "--live", "--box", box]
+    box = clients.typed(footage.boxes(_SIZE)[0])
+    command = [*clients.COMMAND, "--camera", source, "--live", "--box", box]
     with (
         ThreadPoolExecutor(2) as viewers,
         subprocess.Popen(
@@ -52,7 +51,7 @@ def _run(source: str, backend: str, *options: str) -> None:
             print(message, end="")
             if url := re.match(r"page: (\S+)", message):
                 pauses_s = 0, _SLOW_VIEWER_PAUSE_S
-                views = [viewers.submit(footage.watch, url[1], pause_s) for pause_s in pauses_s]
+                views = [viewers.submit(clients.watch, url[1], pause_s) for pause_s in pauses_s]
                 break
         lines = [(time.perf_counter(), json.loads(line)["time"]) for line in process.stdout]
         print(process.stderr.read(), end="")
@@ -69,15 +68,14 @@ def main() -> None:
     parser.add_argument("--seconds", type=opt.count, default=20, help="for each of the two runs")
     parser.add_argument("--backend", default="cpu")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, socket.socket(type=socket.SOCK_DGRAM) as station:
+    with tempfile.TemporaryDirectory() as folder, clients.ground_station() as (station, mavlink):
         order = footage.there_and_back(options.seconds * footage.RATE)
         source = footage.raw_camera(Path(folder, "raw"), footage.pictures(_SIZE), order)
         print("Alone")
         _run(source, options.backend)
 
         print("\nWith the page, MAVLink and recording")
-        station.bind(("127.0.0.1", 0))
-        video, mavlink = Path(folder, "a.mp4"), f"udpout:127.0.0.1:{station.getsockname()[1]}"
+        video = Path(folder, "a.mp4")
         _run(source, options.backend, "--page", "0", "--mavlink", mavlink, "--record", str(video))
         station.settimeout(1)
         print(f"MAVLink: heard from {station.recvfrom(512)[1][0]}")

@@ -6,7 +6,6 @@ someone else the stream. The exit status is 1 if it ever holds more than the lim
 
 import math
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks import footage
+from benchmarks import clients, footage
 from edge_tracker.cli import options as opt
 from edge_tracker.video.gst import Gst
 from edge_tracker.video.stream_address import StreamAddress
@@ -45,14 +44,12 @@ def _camera(folder: Path, seconds: int) -> RtspServer:
 def _peak_mb(seconds: int, stack: ExitStack) -> float:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     camera = stack.enter_context(closing(_camera(folder, seconds)))
-    station = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-    station.bind(("127.0.0.1", 0))
+    _, mavlink = stack.enter_context(clients.ground_station())
     operator = stack.enter_context(ThreadPoolExecutor(1))
     command = [
-        *(sys.executable, "-m", "edge_tracker", "--backend", "cpu"),
-        *("--camera", camera.address.url(), "--box", ",".join(map(str, footage.boxes(_SIZE)[0]))),
+        *(*clients.COMMAND, "--backend", "cpu", "--mavlink", mavlink),
+        *("--camera", camera.address.url(), "--box", clients.typed(footage.boxes(_SIZE)[0])),
         *("--page", "0", "--stream", "rtsp://:0", "--record", str(folder / "flight.mp4")),
-        *("--mavlink", f"udpout:127.0.0.1:{station.getsockname()[1]}"),
     ]
     run = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     stack.callback(lambda: print(run.communicate()[1], end=""))
@@ -66,7 +63,7 @@ def _peak_mb(seconds: int, stack: ExitStack) -> float:
     viewer = Gst.parse_launch(f"rtspsrc location={urls[1]} ! fakesink")
     stack.callback(viewer.set_state, Gst.State.NULL)
     viewer.set_state(Gst.State.PLAYING)
-    operator.submit(footage.watch, urls[2])
+    operator.submit(clients.watch, urls[2])
     time.sleep(seconds)
     files_mb = memory_mb("RssFile", run.pid)
     print(f"{memory_mb('VmRSS', run.pid):.0f} MB at the end, {files_mb:.0f} of them libraries")

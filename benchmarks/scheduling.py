@@ -13,38 +13,37 @@ import cv2
 import numpy as np
 
 from benchmarks.absences import clips_of
-from edge_tracker import Frame, sample_bgr
+from edge_tracker import Frame
 from edge_tracker.aog.follower import GraphFollower
 from edge_tracker.aog.one_thread import one_thread
 from edge_tracker.aog.parsing import parse
 from edge_tracker.aog.scheduling import scheduled_scores
 from edge_tracker.cli.options import Parser
 from edge_tracker.evaluation.datasets import find_sequences
-from edge_tracker.geometry import View
+from edge_tracker.methods import view_of
+from edge_tracker.runtime.cpu import CpuBackend
+from edge_tracker.runtime.models import Models
 
 _FRAMES = 60
 _FRAMES_BETWEEN_TRIALS = 10
-
-
-def _view_of(frame: Frame) -> View:
-    return partial(sample_bgr, frame, most_taps=2)
 
 
 def main() -> None:
     parser = Parser("python -m benchmarks.scheduling", "Time parsing with and without a schedule.")
     parser.add_argument("folder", type=Path, help="two or more labelled sequences")
     cv2.setNumThreads(1)
+    view = partial(view_of, CpuBackend(Models(), "auto", 1).open_target())
     trials = defaultdict(list)
     for _, clip, other in clips_of(find_sequences(parser.parse_args().folder)):
         (picture, box), *later = clip.shots[:_FRAMES]
         assert box is not None
-        follower = GraphFollower(_view_of, Frame(picture), box)
+        follower = GraphFollower(view, Frame(picture), box)
         for number, (picture, truth) in enumerate(later, 1):
             model, learned = follower.part_model, follower.part_model.learned
             if truth and number % _FRAMES_BETWEEN_TRIALS == 0:
                 elsewhere = cv2.resize(other.shots[0][0], picture.shape[1::-1])
                 for name, shown in ("with the target", picture), ("without it", elsewhere):
-                    features = model.wide_windows(_view_of(Frame(shown)), [truth]).features
+                    features = model.wide_windows(view(Frame(shown)), [truth]).features
                     with one_thread():
                         marks_s = [time.perf_counter()]
                         full = parse(learned.model, features).scores

@@ -7,10 +7,8 @@ tracker takes it, and then fails. The page and MAVLink are on, and each pick com
 of the page. The exit status is 1 if memory, latency, threads or descriptors grow.
 """
 
-import asyncio
 import logging
 import os
-import socket
 import sys
 import tempfile
 import time
@@ -21,10 +19,9 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-import aiohttp
 import numpy as np
 
-from benchmarks import footage
+from benchmarks import clients, footage
 from benchmarks.memory import MOST_MB, memory_mb
 from edge_tracker import Box, State
 from edge_tracker.cli import options as opt
@@ -69,15 +66,6 @@ class _FailingCamera:
         raise SourceLost("the camera was unplugged")
 
 
-async def _pick(page_url: str, car: Box) -> int:
-    shares = np.divide(car, demo_scene.SIZE * 2).tolist()
-    async with aiohttp.ClientSession() as client, client.ws_connect(f"{page_url}socket") as viewer:
-        await viewer.send_json({"box": shares})
-        while (message := await viewer.receive()).type is aiohttp.WSMsgType.BINARY:
-            pass
-        return int(message.json()["id"])
-
-
 class _Reading(NamedTuple):
     memory_mb: float
     latency_ms: float
@@ -109,7 +97,8 @@ class _Monitor:
             self.readings.append(_Reading(memory_mb("VmRSS"), latency_ms, *counts))
             self._latencies_s.clear()
         if number == _PICK_AT and connection % _CONNECTIONS_PER_PICK == 0:
-            self.picks.append(self._operator.submit(asyncio.run, _pick(self._page_url, self._car)))
+            shares = self._car.carried(Box(0, 0, *demo_scene.SIZE), Box(0, 0, 1, 1))
+            self.picks.append(self._operator.submit(clients.pick, self._page_url, shares))
             time.sleep(0.1)  # for the pick to arrive before the scene moves on
         if moment.number + 1 == self._frame_count:
             self._stop.set()
@@ -121,15 +110,13 @@ class _Monitor:
 def _soak(frame_count: int, arguments: list[str]) -> _Monitor:
     with (
         tempfile.TemporaryDirectory() as folder,
-        socket.socket(type=socket.SOCK_DGRAM) as station,
+        clients.ground_station() as (_, mavlink),
         open(os.devnull, "w") as nowhere,
         Links() as links,
     ):
         # Elsewhere, so that the scene's pictures are not counted as the tracker's memory.
         with ProcessPoolExecutor(1) as painter:
             camera, car = painter.submit(_stage, Path(folder, "camera")).result()
-        station.bind(("127.0.0.1", 0))
-        mavlink = f"udpout:127.0.0.1:{station.getsockname()[1]}"
         options = make_parser().parse_args(["--page", "0", "--mavlink", mavlink, *arguments])
         tracker, stop = opt.make_tracker(options), StopRequest()
         links.open(options)

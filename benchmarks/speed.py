@@ -15,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import footage, interfaces
+from benchmarks import clients, footage, interfaces
 from benchmarks.interfaces import Case
 from benchmarks.peers import NanoTrackV3
 from edge_tracker import Box, Frame, Tracker
@@ -64,9 +64,9 @@ def _command_line(pictures: Sequence[Picture], box: Box, backend: str, folder: P
 
     capture = cv2.VideoCapture(str(clip))
     decoded_s = [time.perf_counter() for _ in iter(lambda: capture.read()[0], False)]
-    command = [sys.executable, "-m", "edge_tracker", "--backend", backend, "--input", str(clip)]
+    command = [*clients.COMMAND, "--backend", backend, "--input", str(clip)]
     with subprocess.Popen(
-        [*command, "--box", ",".join(map(str, box))],
+        [*command, "--box", clients.typed(box)],
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     ) as process:

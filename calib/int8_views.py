@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edge_tracker.evaluation.datasets import find_sequences
-from edge_tracker.evaluation.protocol import open_reader
+from edge_tracker.evaluation.protocol import opening
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import Models
@@ -40,10 +40,8 @@ class _Recorder(Watcher):
 
 def _labelled_clips(folder: Path) -> Iterator[Clip]:
     for sequence in find_sequences(folder):
-        first = int(np.isfinite(sequence.boxes[:, 0]).argmax())
-        with open_reader(sequence) as read:
-            frames = itertools.islice(read(range(first, len(sequence.boxes))), _CLIP_FRAMES)
-            yield [frame for frame, _ in frames], Box(*sequence.boxes[first].tolist())
+        frames, boxes = zip(*opening(sequence, _CLIP_FRAMES), strict=True)
+        yield list(frames), boxes[0]
 
 
 def _unlabelled_clips(path: Path) -> Iterator[Clip]:

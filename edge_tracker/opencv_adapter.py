@@ -1,12 +1,14 @@
 """The tracker behind the interface of OpenCV's trackers."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
+from edge_tracker.geometry import Box
 from edge_tracker.result import Result, State
 from edge_tracker.runtime.frame import Frame, Pixels
 from edge_tracker.tracker import Tracker
+
+Rectangle = tuple[int, int, int, int]
 
 
 class OpenCVTracker:
@@ -25,19 +27,20 @@ class OpenCVTracker:
         self.result = self._tracker.init(image, boundingBox)
         return True
 
-    def update(self, image: Frame | Pixels) -> tuple[bool, tuple[int, int, int, int]]:
+    def update(self, image: Frame | Pixels) -> tuple[bool, Rectangle]:
         """Whether the target is seen, and its box in whole pixels, or else zeros."""
         self.result = result = self._tracker.update(image)
         if result.state is not State.TRACKING or result.box is None:
             return False, (0, 0, 0, 0)
-        (x, w), (y, h) = (_whole_pixels(*result.box[axis::2]) for axis in (0, 1))
-        return True, (x, y, w, h)
+        return True, whole_pixels(result.box)
 
     def getTrackingScore(self) -> float:
         return self.result.confidence
 
 
-def _whole_pixels(start: float, length: float) -> tuple[int, int]:
-    """Never empty, and still inside the frame, so that it can slice the image."""
-    first, end = round(start), round(start + length)
-    return (first, end - first) if end > first else (math.floor(start), 1)
+def whole_pixels(box: Box) -> Rectangle:
+    """As OpenCV gives a box: never empty, and still inside the frame, so that it can slice it."""
+    x, y, w, h = box
+    right, bottom = max(1, round(x + w)), max(1, round(y + h))
+    left, top = max(0, min(round(x), right - 1)), max(0, min(round(y), bottom - 1))
+    return left, top, right - left, bottom - top

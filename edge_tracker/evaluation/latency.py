@@ -35,14 +35,10 @@ class Demo:
         scale = np.tile(np.divide(size, demo_scene.SIZE), 2)
         self.box = Box(*(scale * np.array(scene[0][1])).tolist())
 
-    def lap(self) -> Iterator[Frame]:
+    def frames(self) -> Iterator[Frame]:
         """Each is made anew, which empties the processor's caches as decoding would."""
         pictures = self._pictures + self._pictures[-2:0:-1]
-        return (Frame(cv2.resize(picture, self._size)) for picture in pictures)
-
-    def frames(self) -> Iterator[Frame]:
-        while True:
-            yield from self.lap()
+        return (Frame(cv2.resize(picture, self._size)) for picture in itertools.cycle(pictures))
 
 
 class _Stopwatch(Watcher):

@@ -106,6 +106,16 @@ def _reader(sequence: Sequence, passes: int) -> Iterator[Reader]:
         yield reread
 
 
+def opening(sequence: Sequence, count: int) -> list[tuple[Frame, Box | None]]:
+    """Up to `count` frames, each with its box, from the first that shows the target."""
+    (numbers,) = plan_passes(sequence.boxes, starts=1, reverse=False)
+    with open_reader(sequence) as read:
+        return [
+            (frame, Box(*row.tolist()) if np.isfinite(row[0]) else None)
+            for row, (frame, _) in zip(sequence.boxes[numbers[:count]], read(numbers), strict=False)
+        ]
+
+
 def timed_step(
     tracker: Trackable, frame: Frame, timestamp: float, start: Box | None = None
 ) -> tuple[Result, float]:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edge_tracker.opencv_adapter import Rectangle, whole_pixels
 from edge_tracker.result import Result
 from edge_tracker.video.gst import GLib, Gst, GstObject, GstVideo
 from edge_tracker.video.gst_libraries import load
@@ -13,8 +14,6 @@ except ValueError:  # before GStreamer 1.24
 
 _NAME = "object"  # cvtracker's
 _NAME_WITHOUT_A_BOX = "object-lost"
-
-Rectangle = tuple[int, int, int, int]
 
 
 class Target(NamedTuple):
@@ -34,7 +33,7 @@ def report(
     if result.box is None:
         structure = Gst.Structure.new_from_string(f"{_NAME_WITHOUT_A_BOX},{fields}")
     else:
-        rectangle = x, y, w, h = _whole_pixels(*result.box)
+        rectangle = x, y, w, h = whole_pixels(result.box)
         structure = Gst.Structure.new_from_string(
             f"{_NAME},x=(u){x},y=(u){y},width=(u){w},height=(u){h},{fields}"
         )
@@ -44,13 +43,6 @@ def report(
         if GstAnalytics:
             _attach_analytics(buffer, target, rectangle, result.confidence, now_ns)
     element.post_message(Gst.Message.new_element(element, structure))
-
-
-def _whole_pixels(x: float, y: float, w: float, h: float) -> Rectangle:
-    """Rounds the edges, so that a box inside the frame stays inside."""
-    right, bottom = max(1, round(x + w)), max(1, round(y + h))
-    left, top = max(0, min(round(x), right - 1)), max(0, min(round(y), bottom - 1))
-    return left, top, right - left, bottom - top
 
 
 def _attach_analytics(

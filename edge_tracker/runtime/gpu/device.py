@@ -116,3 +116,18 @@ class Device:
             return enqueue
         self.resources.callback(cuda.cuGraphExecDestroy, executable)
         return partial(cuda.cuGraphLaunch, executable, self.stream)
+
+
+class GrowingBuffer:
+    """Pinned memory, and as much on the device at `address`, for pixels to cross between."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self.pinned, self.address = np.empty(0, np.uint8), 0
+
+    def reserve(self, size_bytes: int) -> None:
+        if size_bytes > len(self.pinned):
+            # Doubling bounds what the outgrown buffers hold until the device is released.
+            size_bytes = max(size_bytes, 2 * len(self.pinned))
+            self.pinned = self._device.allocate_pinned(size_bytes)
+            self.address = self._device.allocate(size_bytes)

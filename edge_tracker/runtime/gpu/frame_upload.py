@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.cpu_crop import plane_part
 from edge_tracker.runtime.frame import PADDING, Frame, Pixels
-from edge_tracker.runtime.gpu.device import Device
+from edge_tracker.runtime.gpu.device import Device, GrowingBuffer
 
 # The structures of crop.cu.
 _CHANNEL = np.dtype(
@@ -64,7 +64,7 @@ class FrameUpload:
         self.address = device.allocate(most_regions * _FRAME.itemsize)
         self._descriptions = device.allocate_pinned(most_regions * _FRAME.itemsize).view(_FRAME)
         self._zero_address = device.allocate(1)
-        self._staging, self._staged_address = np.empty(0, np.uint8), 0
+        self._staging = GrowingBuffer(device)
 
     def enqueue_description(self, count: int = 1) -> None:
         self._device.upload(self.address, self._descriptions[:count])
@@ -103,26 +103,19 @@ class FrameUpload:
             if _size_bytes(together) <= sum(map(_size_bytes, wanted)):
                 wanted = [together]
         # No more than the frame ever goes up, so a stream of frames allocates once.
-        self._reserve(sum(plane.nbytes for plane in frame.planes))
+        self._staging.reserve(sum(plane.nbytes for plane in frame.planes))
         offset = 0
 
         def stage(view: Pixels, left: int, top: int) -> _Region:
             nonlocal offset
             if frame.is_deep and frame.format != "GRAY16":  # the kernel reads colour in 8 bits
                 view = frame.to_8_bits(view)
-            staged = np.ndarray(view.shape, view.dtype, self._staging, offset)
+            staged = np.ndarray(view.shape, view.dtype, self._staging.pinned, offset)
             staged[...] = view
-            address, offset = self._staged_address + offset, offset + view.nbytes
+            address, offset = self._staging.address + offset, offset + view.nbytes
             return _Region(address, staged.strides, left, top, view.shape[1], view.shape[0])
 
         regions = [[stage(*part) for part in parts] for parts in wanted]
-        self._device.upload(self._staged_address, self._staging[:offset])
+        self._device.upload(self._staging.address, self._staging.pinned[:offset])
         self._device.copied_bytes += offset
         return regions
-
-    def _reserve(self, size_bytes: int) -> None:
-        if size_bytes > len(self._staging):
-            # Doubling bounds what the outgrown buffers hold until the device is released.
-            size_bytes = max(size_bytes, 2 * len(self._staging))
-            self._staging = self._device.allocate_pinned(size_bytes)
-            self._staged_address = self._device.allocate(size_bytes)

@@ -12,7 +12,7 @@ from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.gpu.batch import Batch, Work, home_layout
 from edge_tracker.runtime.gpu.bindings import import_tensorrt
 from edge_tracker.runtime.gpu.crop_kernel import Kernels
-from edge_tracker.runtime.gpu.device import Device
+from edge_tracker.runtime.gpu.device import Device, GrowingBuffer
 from edge_tracker.runtime.gpu.engine_cache import BATCH_SIZES, USUAL_PRECISION, EngineCache
 from edge_tracker.runtime.gpu.frame_upload import FrameUpload
 from edge_tracker.runtime.models import Models
@@ -59,7 +59,7 @@ class GpuBackend:
         self._batcher = Batcher[Homes]()
         self._programs: dict[Program, _SharedProgram] = {}
         self._batches: dict[int, Batch] = {}
-        self._picture, self._picture_address = np.empty(0, np.uint8), 0
+        self._picture = GrowingBuffer(self._device)
         with self._device:
             self._kernels = Kernels(self._device)
             self._upload = FrameUpload(self._device, BATCH_SIZES[-1])
@@ -91,18 +91,16 @@ class GpuBackend:
             return sample_bgr(frame, window, size, most_taps)
         device, size_bytes = self._device, 3 * size[0] * size[1]
         with device:
-            if size_bytes > len(self._picture):
-                # Doubling bounds what the outgrown buffers hold until the device is released.
-                self._picture = device.allocate_pinned(2 * size_bytes)
-                self._picture_address = device.allocate(2 * size_bytes)
+            self._picture.reserve(size_bytes)
+            pixels = self._picture.pinned[:size_bytes]
             self._upload.show(frame, [window])
             self._upload.enqueue_description()
-            places = self._upload.address, self._picture_address
+            places = self._upload.address, self._picture.address
             self._kernels.picture(places, window, size, most_taps)
-            device.download(self._picture[:size_bytes], self._picture_address)
+            device.download(pixels, self._picture.address)
             device.wait()
         device.copied_bytes += size_bytes
-        return self._picture[:size_bytes].reshape(size[1], size[0], 3).copy()
+        return pixels.reshape(size[1], size[0], 3).copy()
 
     def _prepare(self, homes: Homes, program: Program) -> Runner:
         if program not in self._programs:
