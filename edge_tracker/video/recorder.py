@@ -105,7 +105,7 @@ class Recorder:
 
         picture = to_bgr(frame)
         draw_results(picture, results)
-        encodable = av.VideoFrame.from_numpy_buffer(to_i420(picture, self._size), "yuv420p")
+        encodable = av.VideoFrame.from_ndarray(to_i420(picture, self._size), "yuv420p")
         encodable.pts = self._last_tick = max(round(time_s / self._tick_s), self._last_tick + 1)
         with writing_to(self._path):
             self._file.mux(self._stream.encode(encodable))
