@@ -107,7 +107,11 @@ class LineWriter:
 class CsvWriter(LineWriter):
     def __init__(self, path: Path) -> None:
         super().__init__(path, _csv_line)
-        self._file.append("frame,time,id,state,x,y,w,h,confidence,actions\n")
+        try:
+            self._file.append("frame,time,id,state,x,y,w,h,confidence,actions\n")
+        except InputError:
+            self.close()
+            raise
 
 
 class OtbWriter:
