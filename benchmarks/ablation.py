@@ -43,9 +43,8 @@ class _Restricted:
         # Without the expert, the count would grow past any that the policy was trained on.
         frames_since_anchor = min(frames_since_anchor, int(_BALANCED.most_frames_unchecked))
         step = self._agents.step(frame, box, number, frames_since_anchor, price)
-        return step._replace(
-            odds={a: odds if a in self._actions else -1 for a, odds in step.odds.items()}
-        )
+        merits = zip(Action, step.merits, strict=True)
+        return step._replace(merits=[m if a in self._actions else -math.inf for a, m in merits])
 
 
 class _AlwaysExpert:

@@ -11,7 +11,7 @@ _WINDOW_PX = 40
 
 
 def certain(box: Box, action: Action) -> Step:
-    return Step(box, {each: float(each is action) for each in Action}, 1.0)
+    return Step(box, [float(each is action) for each in Action], 1.0)
 
 
 class CorrelationRule:

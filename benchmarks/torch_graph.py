@@ -69,6 +69,9 @@ _ON_TENSORS: dict[str, Callable[..., Any]] = {
     "Gemm": _gemm,
     "GlobalAveragePool": lambda x: x.mean((2, 3), True),
     "HardSigmoid": lambda x, alpha=0.2, beta=0.5: (x * alpha + beta).clamp(0, 1),
+    "LayerNormalization": lambda x, gains, epsilon, **_: F.layer_norm(
+        x, gains.shape, gains, eps=epsilon
+    ),
     "Max": torch.maximum,
     "Min": torch.minimum,
     "Softmax": lambda x, axis: x.softmax(axis),

@@ -1,12 +1,12 @@
 """PACNet's two cheap agents: the actor moves the box, and the policy says what to do next.
 
-They run as one program, so that an easy frame on a GPU is one launch and one wait.
+They are one network over one crop, so that an easy frame is one launch and one wait.
 """
 
 from typing import NamedTuple, Protocol
 
+from edge_tracker.confidence import logistic
 from edge_tracker.geometry import Box
-from edge_tracker.result import Action
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Copy, Crop, Infer, Program, Runtime
 
@@ -15,12 +15,13 @@ LARGEST_SHIFT = 0.6
 LARGEST_GROWTH = 0.15
 
 _MOST_TAPS = 4
-_ACTIONS = tuple(Action)
+# The actor's changes of size are noisy, and the expert soon corrects what is left.
+_GROWTH_SHARE = 0.3
 
 
 class Step(NamedTuple):
     box: Box
-    odds: dict[Action, float]
+    merits: list[float]  # of each action, in their order: the policy chooses the highest
     holding: float  # the chance that the box is still on what the expert last chose
 
 
@@ -36,35 +37,28 @@ class Agents(Protocol):
 
 class LearnedAgents:
     def __init__(self, runtime: Runtime, context: float) -> None:
-        self._tensors = runtime.host
-        self._reach = context * (1 + LARGEST_GROWTH) + 2 * LARGEST_SHIFT
-        look_again = Crop("moved_box", "policy_crop", context, _MOST_TAPS)
-        act_and_judge = (
-            Crop("box", "actor_crop", context, _MOST_TAPS),
-            Infer("actor"),
-            Copy("next_lstm_state", "lstm_state"),
-            look_again,
-            Infer("policy"),
+        self._context = context
+        self._box, self._progress, self._decision, self._lstm_state = (
+            runtime.host[name][0] for name in ("box", "progress", "decision", "lstm_state")
         )
-        sends, returns = ("box", "progress"), ("moved_box", "decision")
-        first_step = (Copy("current_features", "previous_features"), *act_and_judge)
-        self._first_step = runtime.prepare(Program(first_step, sends, returns, turn=-1))
-        self._further_step = runtime.prepare(Program(act_and_judge, sends, returns, turn=-1))
-        anchor = (look_again, Infer("anchor"), Copy("current_features", "anchor_features"))
+        see = Crop("box", "agents_crop", context, _MOST_TAPS)
+        step = see, Infer("agents"), Copy("next_lstm_state", "lstm_state")
+        self._step = runtime.prepare(Program(step, ("box", "progress"), ("decision",), turn=-1))
         # Sending the LSTM state clears it: the host's copy is zeroed first.
-        self._anchor = runtime.prepare(Program(anchor, ("moved_box", "lstm_state"), turn=1))
+        anchor = Program((see, Infer("anchor")), ("box", "lstm_state"), turn=1)
+        self._anchor = runtime.prepare(anchor)
 
     def anchor(self, frame: Frame, box: Box) -> None:
-        self._tensors["moved_box"][0] = box.centre_and_size
-        self._tensors["lstm_state"].fill(0)
-        self._anchor(frame, box.grown(self._reach))
+        self._box[:] = box.centre_and_size
+        self._lstm_state.fill(0)
+        self._anchor(frame, box.grown(self._context))
 
     def step(
         self, frame: Frame, box: Box, number: int, frames_since_anchor: int, price: float
     ) -> Step:
-        self._tensors["box"][0] = box.centre_and_size
-        self._tensors["progress"][0] = number, frames_since_anchor, price
-        (self._first_step if number == 1 else self._further_step)(frame, box.grown(self._reach))
-        *odds, holding = self._tensors["decision"][0].tolist()
-        moved = Box.around(*self._tensors["moved_box"][0].tolist())
-        return Step(moved, dict(zip(_ACTIONS, odds, strict=True)), holding)
+        self._box[:] = box.centre_and_size
+        self._progress[:] = number, frames_since_anchor, price
+        self._step(frame, box.grown(self._context))
+        x, y, w, h, *merits, holding = self._decision.tolist()
+        w, h = box.w + _GROWTH_SHARE * (w - box.w), box.h + _GROWTH_SHARE * (h - box.h)
+        return Step(Box.around(x, y, w, h), merits, logistic(holding))

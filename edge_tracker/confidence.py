@@ -15,6 +15,10 @@ _WEIGHTS: dict[str, list[float]] = json.loads(WEIGHTS_PATH.read_bytes())
 _SETTLED_AFTER_S = 1.0
 
 
+def logistic(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
 class Clues(NamedTuple):
     situation: str
     values: tuple[float, ...]
@@ -22,7 +26,7 @@ class Clues(NamedTuple):
     @property
     def confidence(self) -> float:
         *weights, bias = _WEIGHTS[self.situation]
-        return (1 + math.tanh((sum(map(mul, weights, self.values)) + bias) / 2)) / 2
+        return logistic(sum(map(mul, weights, self.values)) + bias)
 
 
 class Sighting(NamedTuple):

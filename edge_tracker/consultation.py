@@ -19,7 +19,7 @@ _LONGEST_TRACE_S = 1.5
 _ONE_MOVE_S = 0.15  # a target that is found again this soon has simply outrun the prediction
 _NEAR_SIDES = 0.5
 _SIZE_RATE_PER_FRAME = 0.7
-_SHAPE_SHARE = 0.5  # the expert's shapes are noisier than its sizes
+_TRACED_SIZE_RATE = 0.5
 # In evidence.
 _CONTESTED_BELOW = -1.5
 _CLEARLY_BETTER = 1.0
@@ -35,8 +35,7 @@ class Moment(NamedTuple):
 def _corrected(expected: Box, found: Finding, frames: int) -> Box:
     """At the finding's place, and part of the way to its size and shape."""
     sized = expected.towards(found.box, 1 - (1 - _SIZE_RATE_PER_FRAME * found.score) ** frames)
-    undone = (expected.w / expected.h * sized.h / sized.w) ** ((1 - _SHAPE_SHARE) / 2)
-    return Box.around(*found.box.centre, sized.w * undone, sized.h / undone)
+    return sized.centred_on(found.box)
 
 
 class Consultant:
@@ -100,8 +99,12 @@ class Consultant:
             self._is_traced = False
         elif self._is_traced:
             motion.steer(motion.box.centred_on(trace.box), now.elapsed_s)
+        before = motion.box
         track.miss(now.view, now.elapsed_s)
-        if trace:
+        if trace and self._is_traced:
+            sized = before.towards(trace.box, _TRACED_SIZE_RATE * trace.score)
+            motion.correct_to(sized.centred_on(trace.box))
+        elif trace:
             motion.correct_to(motion.box.centred_on(trace.box))
         if track.state is not was:
             self._search.restart()

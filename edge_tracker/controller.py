@@ -18,6 +18,7 @@ from edge_tracker.track import Track
 
 MOST_STEPS = 3
 
+_ACTIONS = tuple(Action)
 _LEAST_HOLDING = 0.5  # below this, the actor is taken to have let go of the target
 _LONGEST_STEP_S = 0.5  # after a longer gap in the video, the actor has nothing to follow
 
@@ -78,8 +79,8 @@ class Controller:
 
     def _choose(self, step: Step, number: int) -> Action:
         """The policy's choice, within the steps left, unless the expert is due."""
-        open_to_it = (a for a in Action if a is not Action.SEARCH or number < MOST_STEPS)
-        action = max(open_to_it, key=step.odds.__getitem__)
+        first = 0 if number < MOST_STEPS else 1  # search is the first action
+        action = _ACTIONS[step.merits.index(max(step.merits[first:]), first)]
         is_due = (
             self._frames_since_anchor >= self._effort.most_frames_unchecked
             or not self._consultant.is_sure

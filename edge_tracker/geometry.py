@@ -82,7 +82,7 @@ View = Callable[[Box, tuple[int, int]], NDArray[np.uint8]]
 
 def typed_box(text: str) -> Box:
     """As people write one: with any brackets, and with commas, spaces or semicolons between."""
-    text = text.strip().strip("()[]{}").strip()
+    text = text.strip().strip("()[]{}").strip(",; \t")
     cells = text.replace(",", ".").split(";") if ";" in text else re.split(r"\s*,\s*|\s+", text)
     try:
         return Box._make(map(float, cells))
@@ -120,3 +120,13 @@ def search_side(w: Length, h: Length) -> Length:
 def search_window(box: Box) -> Box:
     side = search_side(box.w, box.h)
     return Box.around(*box.centre, side, side)
+
+
+def even_window(box: Box) -> Box:
+    """What our networks search. It is shaped half way to the box, and stretched to a square.
+
+    A thin target then gets more pixels across, where an error costs the most overlap.
+    """
+    stretch = (box.w / box.h) ** 0.25
+    side = search_side(box.w / stretch, box.h * stretch)
+    return Box.around(*box.centre, side * stretch, side / stretch)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from edge_tracker.experts.siamese import TARGET_PX
-from edge_tracker.geometry import Box, search_side
+from edge_tracker.geometry import Box, even_window
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Crop, Infer, Program, Runtime
 
@@ -28,14 +28,14 @@ class Proposal(NamedTuple):
     box: Box
 
 
-def _step_px(box: Box) -> float:
-    """Frame pixels for each of the network's."""
-    return max(search_side(box.w, box.h) / 4 / _TARGET_PX, _FINEST_STEP_PX)
+def _steps_px(box: Box) -> list[float]:
+    """Frame pixels for each of the network's, across and down."""
+    return [max(side / 4 / _TARGET_PX, _FINEST_STEP_PX) for side in even_window(box)[2:]]
 
 
 def tile_cost(box: Box) -> int:
     """1 or 2: the samples a side for each pixel of a tile, which is also about its time."""
-    return 1 if _step_px(box) < _WIDEST_SINGLE_TAP_PX else 2
+    return 1 if math.prod(_steps_px(box)) < _WIDEST_SINGLE_TAP_PX**2 else 2
 
 
 class Scout:
@@ -72,10 +72,9 @@ class Scout:
 
     def tiles(self, box: Box, picture: Box) -> Iterator[Box]:
         """Those that cover the picture, for a target of the box's size, nearest first."""
-        tile, overlap_px = self.tile_around(box), _TARGET_PX * _step_px(box)
-        starts = []
-        for side, extent in zip(tile[2:], picture[2:], strict=True):
-            count = math.ceil((extent - side) / (side - overlap_px)) + 1
+        tile, starts = self.tile_around(box), []
+        for side, extent, step_px in zip(tile[2:], picture[2:], _steps_px(box), strict=True):
+            count = math.ceil((extent - side) / (side - _TARGET_PX * step_px)) + 1
             starts.append(
                 np.linspace(0, extent - side, count).tolist()
                 if count > 1
@@ -89,17 +88,17 @@ class Scout:
         self._looks[tile_cost(box)](frame, self._aim(tile))
         scores = self._tensors["scout_map"][0]
         rows, columns = np.nonzero(scores >= cv2.dilate(scores, _NEIGHBOURS))
-        cell_px = tile.w / scores.shape[1]
         # A cell looks at the first of its four pixels.
-        xs, ys = tile.x + (columns + 1 / 8) * cell_px, tile.y + (rows + 1 / 8) * cell_px
+        xs = tile.x + (columns + 1 / 8) * tile.w / scores.shape[1]
+        ys = tile.y + (rows + 1 / 8) * tile.h / scores.shape[0]
         in_frame = (xs > 0) & (xs < frame.width) & (ys > 0) & (ys < frame.height)
         found = np.stack([scores[rows, columns], xs, ys], 1)[in_frame]
         best = found[np.argsort(-found[:, 0], kind="stable")[:most]]
         return [Proposal(score, Box.around(x, y, box.w, box.h)) for score, x, y in best.tolist()]
 
     def _window(self, crop: str, box: Box) -> Box:
-        (height_px, width_px), step_px = self._tensors[crop].shape[2:], _step_px(box)
-        return Box.around(*box.centre, width_px * step_px, height_px * step_px)
+        (height_px, width_px), (across, down) = self._tensors[crop].shape[2:], _steps_px(box)
+        return Box.around(*box.centre, width_px * across, height_px * down)
 
     def _aim(self, window: Box) -> Box:
         self._tensors["box"][0] = window.centre_and_size

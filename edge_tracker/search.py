@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from edge_tracker.aog.witness import Witness
 from edge_tracker.experts.protocol import Expert, Finding
-from edge_tracker.geometry import Box, View, search_side
+from edge_tracker.geometry import Box, View, even_window
 from edge_tracker.judge import SCORE_OF_A_TRACE
 from edge_tracker.lookalikes import Lookalikes
 from edge_tracker.result import State
@@ -35,7 +35,8 @@ _SWEEPING_EVERY_S = {State.COASTING: 0.12, State.LOST: 0.45, State.TRACKING: mat
 
 
 def is_off_centre(box: Box, expected: Box) -> bool:
-    return box.distance_to(expected) > _OFF_CENTRE_SIDES * search_side(expected.w, expected.h)
+    (x, y), (middle_x, middle_y), window = box.centre, expected.centre, even_window(expected)
+    return math.hypot((x - middle_x) / window.w, (y - middle_y) / window.h) > _OFF_CENTRE_SIDES
 
 
 def strong_rival(found: Finding) -> Finding | None:
@@ -133,9 +134,9 @@ class Search:
         track = self._track
         while True:
             box = track.motion.box
-            spacing_px = search_side(box.w, box.h) * _SWEEP_SPACING_SIDES
+            spacing_px = even_window(box).grown(_SWEEP_SPACING_SIDES)[2:]
             rings = None if track.state is State.LOST else 1
-            yield from sweep(box, (spacing_px, spacing_px), track.picture, rings)
+            yield from sweep(box, spacing_px, track.picture, rings)
 
     def _tiling(self, scout: Scout) -> Iterator[tuple[Box, list[Box]]]:
         """A size of target, and one frame's tiles. A smaller size is only tried if it is cheap."""

@@ -16,7 +16,7 @@ from edge_tracker.methods import Follower, Select, choose_method
 from edge_tracker.result import Result, State
 from edge_tracker.runtime.auto_gain import AutoGain
 from edge_tracker.runtime.backends import open_backend
-from edge_tracker.runtime.frame import Frame, Pixels
+from edge_tracker.runtime.frame import Frame, Pixels, PlainFrames
 from edge_tracker.runtime.models import Models
 from edge_tracker.runtime.program import Image
 from edge_tracker.watching import Watcher
@@ -84,7 +84,7 @@ class Tracker:
         self._prepare = choose_method(method, effort, expert, loaded)
         self._backend, self.backend_description = open_backend(backend, precision, loaded, threads)
         self.backend, self.precision = self._backend.name, self._backend.precision
-        self._gain = AutoGain(self._backend.sample)
+        self._frames, self._gain = PlainFrames(), AutoGain(self._backend.sample)
         self._has_expert_object = isinstance(expert, Expert)
         self._targets: dict[int, _Target] = {}
         self._spares = [self._prepare(self._backend.open_target())]
@@ -221,7 +221,7 @@ class Tracker:
         return self._backend.run_together([partial(t.follow, frame, timestamp) for t in targets])
 
     def _as_frame(self, frame: Frame | Pixels) -> Frame:
-        return self._gain.adjusted(frame if isinstance(frame, Frame) else Frame(frame))
+        return self._gain.adjusted(frame if isinstance(frame, Frame) else self._frames.of(frame))
 
 
 def _as_seconds(timestamp: float | None) -> float | None:

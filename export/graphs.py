@@ -1,4 +1,4 @@
-"""The networks as the tracker calls them: with named tensors, frame pixels and explicit state.
+"""The networks as the tracker calls them: with named tensors and explicit state.
 
 Only the learned layers follow the export's precision. Coordinates and the ridge classifier stay
 in FP32, since FP16 steps by 2 px across a 4K frame. There is no branch or loop in any graph, so
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from export.networks import expert as net
-from export.networks.agents import Actor, Policy, move
+from export.networks.agents import Actor, Policy, columns, move
 from export.networks.layers import unit_length
 from export.networks.scout import CHANNELS as SCOUT_CHANNELS
 from export.networks.scout import SHRINK, Scout
@@ -25,8 +25,10 @@ _MOMENTS = (1, net.RIDGE_WEIGHTS + 1, net.RIDGE_WEIGHTS)
 
 _PRIOR_SIGMA_WINDOWS = 0.33
 _RESIZE_PENALTY = 0.15
-_SAME_OBJECT_IOU = 0.6
-_OTHER_OBJECT_IOU = 0.1
+# How far apart two boxes are: their edges' distances across and down, added, in box sizes.
+_EDGE_SHARES = [[1], [1], [0.5], [0.5]]
+_SAME_OBJECT_BOXES = 0.32
+_OTHER_OBJECT_BOXES = 1.0
 _FIRST_FRAME_SHARE = 0.25
 _SOLVER_STEPS = 4
 _TILE_PX = (128, 192)
@@ -43,109 +45,61 @@ class Graph(nn.Module):
         return [tensor.to(next(self.parameters()).dtype) for tensor in tensors]
 
 
-def _crop_and_feature_shapes(actor: Actor) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    seen = actor.observation
-    return (1, 3, seen.crop_px, seen.crop_px), (1, *seen.feature_shape)
+def _agents_crop(actor: Actor) -> tuple[int, ...]:
+    return 1, 3, actor.observation.crop_px, actor.observation.crop_px
 
 
-class ActorGraph(Graph):
-    outputs = ("action", "moved_box", "next_lstm_state")
+class AgentsGraph(Graph):
+    """One step of the actor, and what the policy makes of it.
 
-    def __init__(self, actor: Actor) -> None:
+    `decision` is the moved box, a logit for each action, and one for the box still holding.
+    """
+
+    outputs = ("decision", "next_lstm_state")
+
+    def __init__(self, actor: Actor, policy: Policy) -> None:
         super().__init__()
-        self.actor = actor
-        crop, features = _crop_and_feature_shapes(actor)
+        self.actor, self.policy = actor, policy
         self.inputs = {
-            "actor_crop": crop,
-            "previous_features": features,
+            "agents_crop": _agents_crop(actor),
+            "anchor": (1, *actor.anchor_shape),
             "lstm_state": (1, actor.state_size),
             "box": _BOX,
-        }
-
-    def forward(
-        self, crop: Tensor, previous: Tensor, lstm_state: Tensor, box: Tensor
-    ) -> tuple[Tensor, ...]:
-        crop, previous, lstm_state = self.lowered(crop, previous, lstm_state)
-        action, lstm_state = self.actor(previous, self.actor.observation(crop), lstm_state)
-        return action.float(), move(box, action.float()), lstm_state.float()
-
-
-class PolicyGraph(Graph):
-    """`decision` is the odds of each action, and then the chance that the box is holding."""
-
-    outputs = ("decision", "current_features")
-
-    def __init__(self, policy: Policy, actor: Actor) -> None:
-        super().__init__()
-        self.policy, self.observation = policy, actor.observation
-        crop, features = _crop_and_feature_shapes(actor)
-        self.inputs = {
-            "policy_crop": crop,
-            "previous_features": features,
-            "anchor_features": features,
-            "action": _BOX,
             "progress": (1, 3),
         }
 
     def forward(
-        self, crop: Tensor, previous: Tensor, anchor: Tensor, action: Tensor, progress: Tensor
+        self, crop: Tensor, anchor: Tensor, lstm_state: Tensor, box: Tensor, progress: Tensor
     ) -> tuple[Tensor, ...]:
-        crop, *evidence = self.lowered(crop, previous, anchor, action, progress)
-        features = self.observation(crop)
-        logits = self.policy(features, *evidence).float()
-        decision = torch.cat([logits[:, :-1].softmax(1), logits[:, -1:].sigmoid()], 1)
-        return decision, features.float()
+        crop, anchor, lstm_state, progress = self.lowered(crop, anchor, lstm_state, progress)
+        step = self.actor(anchor, self.actor.observation(crop), lstm_state)
+        decision = [move(box, step.action.float()), self.policy(step, progress).float()]
+        return torch.cat(decision, 1), step.lstm_state.float()
 
 
 class AnchorGraph(Graph):
-    """The policy's view of a box, where there is nothing to decide."""
+    """What the actor keeps of a box that the user or the expert has placed."""
 
-    outputs = ("current_features",)
+    outputs = ("anchor",)
 
     def __init__(self, actor: Actor) -> None:
         super().__init__()
-        self.observation = actor.observation
-        self.inputs = {"policy_crop": _crop_and_feature_shapes(actor)[0]}
+        self.actor = actor
+        self.inputs = {"agents_crop": _agents_crop(actor)}
 
     def forward(self, crop: Tensor) -> tuple[Tensor, ...]:
-        return (self.observation(*self.lowered(crop)).float(),)
+        return (self.actor.anchor(self.actor.observation(*self.lowered(crop))).float(),)
 
 
-def _into_window(box: Tensor, window: Tensor) -> Tensor:
-    return (box[:, :4] - F.pad(window[:, :2], (0, 2))) / window[:, 2:3]
-
-
-class _Cells:
-    """What every cell predicts. Each tensor is batch, values, cells, which broadcasts quickly."""
-
-    def __init__(self, raw: Tensor, likeness: Tensor) -> None:
-        logits, boxes = net.decode(raw)
-        self.scores, self._likeness = logits[:, None].sigmoid(), likeness
-        self._boxes = boxes.transpose(1, 2)
-        self.centres, self.sizes = self._boxes.chunk(2, 1)
-        half = self.sizes * 0.5
-        # With the near edges negated, one minimum finds all four edges of an intersection.
-        self._edges = torch.cat([self.centres + half, half - self.centres], 1)
-        self._areas = torch.mul(*self.sizes.chunk(2, 1))
-        self._votes = (self.scores + 1e-4).square()
-
-    def finding(self, ranks: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """The best cell's box, score and likeness (batch, 6, 1), and each cell's IoU with it."""
-        best = ranks.argmax(2, keepdim=True)
-        edges = torch.minimum(self._edges, self._edges.gather(2, best.expand(-1, 4, -1)))
-        shared = torch.mul(*torch.add(*edges.chunk(2, 1)).relu().chunk(2, 1))
-        overlaps = shared / (self._areas + self._areas.gather(2, best) - shared)
-        # Neighbouring cells see the same object, and their mean box is steadier than any one.
-        same_object = (overlaps > _SAME_OBJECT_IOU).float()
-        votes = self._votes * same_object
-        box = (votes * self._boxes).sum(2, keepdim=True) / votes.sum(2, keepdim=True)
-        likeness = (self._likeness * same_object).amax(2, keepdim=True)
-        return torch.cat([box, scores.gather(2, best), likeness], 1), overlaps
+def _of_cell(table: Tensor, ranks: Tensor) -> Tensor:
+    """The best cell's column of a table that is batch, values, cells."""
+    return table.gather(2, ranks.argmax(2, keepdim=True).expand(-1, table.shape[1], -1))
 
 
 class ExpertGraph(Graph):
-    """`prior` is the expected box and how far to trust its place, 0 to 1.
+    """Boxes are centre and size, in window sides from the window's centre.
 
+    `prior` is the logarithms of the expected size, and how far to trust the window's place, 0 to 1.
     `finding` is the chosen box, the IoU expected of it, and the ridge classifier's score for it.
     `rival` is the same for the best candidate apart from it, with a score of 0 if there is none.
     `descriptor` is the middle nine tokens of a template of the chosen box, at unit length in all.
@@ -153,23 +107,17 @@ class ExpertGraph(Graph):
 
     outputs = ("finding", "rival", "descriptor", "keys", "ridge_features")
     neighbours: Tensor
-    middle_tokens: Tensor
 
     def __init__(self, expert: net.Expert) -> None:
         super().__init__()
         self.expert = expert
         self.inputs = {
             "search_crop": (1, 3, net.CROP_PX, net.CROP_PX),
-            "window": _BOX,
-            "prior": (1, 5),
+            "prior": (1, 3, 1),
             "templates": _TEMPLATES,
             "classifier": _CLASSIFIER,
         }
         self.register_buffer("neighbours", torch.eye(9).view(1, 9, 3, 3) / 3)
-        middle = torch.arange(-1, 2) + net.TEMPLATE_GRID // 2
-        self.register_buffer(
-            "middle_tokens", (middle[:, None] * net.TEMPLATE_GRID + middle).ravel()
-        )
 
     def ridge_scores(self, ridge: Tensor, classifier: Tensor) -> Tensor:
         """`ridge_samples(ridge) @ classifier` as maps, without building the samples."""
@@ -177,35 +125,41 @@ class ExpertGraph(Graph):
         return F.conv2d(by_place.view(-1, 9, net.GRID, net.GRID), self.neighbours, padding=1)
 
     def forward(
-        self, crop: Tensor, window: Tensor, prior: Tensor, templates: Tensor, classifier: Tensor
+        self, crop: Tensor, prior: Tensor, templates: Tensor, classifier: Tensor
     ) -> tuple[Tensor, ...]:
         crop, templates, classifier = self.lowered(crop, templates, classifier)
         features = self.expert.embed(crop)
         ridge_scores = self.ridge_scores(features.ridge, classifier)
         raw = self.expert.locate(features, templates, ridge_scores)
-        cells = _Cells(raw.float(), ridge_scores.float().flatten(2))
+        # From here, tensors are batch, values, cells, which broadcasts quickly.
+        logits, centres, log_sizes = net.decode(raw.float())
+        scores, likeness = logits.sigmoid(), ridge_scores.float().flatten(2)
+        boxes = torch.cat([centres, log_sizes.exp()], 1)
 
-        centre, size = _into_window(prior, window)[..., None].chunk(2, 1)
-        distances = (cells.centres - centre).square().sum(1, keepdim=True)
-        nearness = torch.exp(distances * (-0.5 / _PRIOR_SIGMA_WINDOWS**2))
-        resizing = (cells.sizes / size).log().abs().sum(1, keepdim=True)
-        placing = 1 + prior[:, 4:, None] * (nearness - 1)
-        ranks = cells.scores * placing * torch.exp(-_RESIZE_PENALTY * resizing)
-        finding, overlaps = cells.finding(ranks, cells.scores)
-        apart = cells.scores * (overlaps < _OTHER_OBJECT_IOU).float()
-        rival, _ = cells.finding(apart, apart)
+        log_size, trust = prior.split([2, 1], 1)
+        farness = (centres * centres).sum(1, keepdim=True) * (-0.5 / _PRIOR_SIGMA_WINDOWS**2)
+        resizing = (log_sizes - log_size).abs().sum(1, keepdim=True)
+        ranks = scores * (1 + trust * (farness.exp() - 1)) * torch.exp(-_RESIZE_PENALTY * resizing)
+        table = torch.cat([boxes, scores, likeness], 1)
+        best, score, _ = _of_cell(table, ranks).split([4, 1, 1], 1)
+        unlike = (boxes - best).abs() / columns(best, 2, 3, 2, 3)
+        apart = (unlike * boxes.new_tensor(_EDGE_SHARES)).sum(1, keepdim=True)
 
-        scale = F.pad(window[:, 2:3].repeat(1, 4), (0, 2), value=1.0)
-        origin = F.pad(window[:, :2], (0, 4))
-        in_frame = (found.flatten(1) * scale + origin for found in (finding, rival))
+        # Neighbouring cells see the same object, and their mean box is steadier than any one.
+        same_object = (apart < _SAME_OBJECT_BOXES).float()
+        votes = (scores + 1e-4).square() * same_object
+        box = boxes @ votes.mT / votes.sum(2, keepdim=True)
+        finding = torch.cat([box, score, (likeness * same_object).amax(2, keepdim=True)], 1)
+        others = table * (apart > _OTHER_OBJECT_BOXES).float()
+        rival = _of_cell(others, others[:, 4:5])
         keys = features.keys.float()
-        tokens = net.read_template(keys, finding[:, :4, 0]).index_select(1, self.middle_tokens)
-        return *in_frame, tokens.flatten(1) / 3, keys, features.ridge.float()
+        descriptor = net.read_template(keys, box, 3).flatten(1) / 3
+        return finding.flatten(1), rival.flatten(1), descriptor, keys, features.ridge.float()
 
 
 class MemoryGraph(Graph):
-    """Learns from the last search. `lesson` is the target's box, then how far the first template,
-    the recent template and the classifier's statistics each move towards this view, 0 to 1.
+    """Learns from the last search. `lesson` is the target's box in its window, then how far the
+    first template, the recent one and the classifier's statistics move towards this view, 0 to 1.
     """
 
     outputs = ("next_templates", "next_moments", "next_classifier")
@@ -215,7 +169,6 @@ class MemoryGraph(Graph):
         self.inputs = {
             "keys": (1, net.GRID**2, net.CHANNELS),
             "ridge_features": (1, net.GRID**2, net.RIDGE_CHANNELS),
-            "window": _BOX,
             "lesson": (1, 7),
             "templates": _TEMPLATES,
             "moments": _MOMENTS,
@@ -227,14 +180,13 @@ class MemoryGraph(Graph):
         self,
         keys: Tensor,
         ridge: Tensor,
-        window: Tensor,
         lesson: Tensor,
         templates: Tensor,
         moments: Tensor,
         first_moments: Tensor,
         classifier: Tensor,
     ) -> tuple[Tensor, ...]:
-        box = _into_window(lesson, window)
+        box = lesson[:, :4]
         kept = templates.view(-1, 2, net.TEMPLATE_TOKENS, net.CHANNELS)
         kept = kept + lesson[:, 4:6, None, None] * (net.read_template(keys, box)[:, None] - kept)
 

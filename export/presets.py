@@ -9,14 +9,14 @@ from export.networks.paper import PaperActor, PaperPolicy
 from export.training.loop import Recipe
 
 AGENTS = 12  # the paper's M
-CLIP_STEPS = 5  # the paper's L: the frames that follow the one with the given box
+_CLIP_STEPS = 5  # the paper's L: the frames that follow the one with the given box
 
 
 class Preset(NamedTuple):
     actor: Callable[[], Actor]
     policy: Callable[[], Policy]
     patch_px: int
-    policy_clip_steps: int
+    clip_steps: int
     # Keep pretrained features as they are until the layers on top of them make sense.
     warm_start_trains_observation: bool
     recipes: dict[str, Recipe]  # by stage, in training order
@@ -30,13 +30,13 @@ PRESETS = {
         CompactActor,
         CompactPolicy,
         patch_px=96,
-        # Longer than the paper's clips, for the policy to meet drift that builds up slowly.
-        policy_clip_steps=10,
+        # Longer than the paper's clips, to span the time between the expert's calls.
+        clip_steps=10,
         warm_start_trains_observation=True,
         recipes={
             "expert": _EXPERT,
-            "actor-supervised": Recipe(steps=4_000, batch=16, rate=3e-3, muon=True),
-            "actor-a3c": Recipe(steps=1_000, batch=AGENTS, rate=3e-5, weight_decay=1e-4),
+            "actor-supervised": Recipe(steps=5_000, batch=16, rate=3e-3, muon=True),
+            "actor-a3c": Recipe(steps=400, batch=AGENTS, rate=3e-5, weight_decay=1e-4),
             "policy-supervised": Recipe(steps=500, batch=AGENTS, rate=3e-3),
             "policy-gradient": Recipe(steps=1_200, batch=AGENTS, rate=1e-3, weight_decay=1e-4),
         },
@@ -45,7 +45,7 @@ PRESETS = {
         PaperActor,
         PaperPolicy,
         patch_px=256,
-        policy_clip_steps=CLIP_STEPS,
+        clip_steps=_CLIP_STEPS,
         warm_start_trains_observation=False,
         recipes={
             "expert": _EXPERT,

@@ -55,8 +55,7 @@ def to_onnx(graph: graphs.Graph, precision: str) -> bytes:
 def graphs_of(trained: Networks) -> dict[str, graphs.Graph]:
     actor, policy, expert = trained
     return {
-        "actor": graphs.ActorGraph(actor),
-        "policy": graphs.PolicyGraph(policy, actor),
+        "agents": graphs.AgentsGraph(actor, policy),
         "anchor": graphs.AnchorGraph(actor),
         "expert": graphs.ExpertGraph(expert),
         "memory": graphs.MemoryGraph(),

@@ -21,7 +21,7 @@ def test_the_stages_add_up_to_the_update(capsys):
     frames, mean_ms, *percentiles_ms = rows.pop("update")
     assert percentiles_ms == sorted(percentiles_ms)
     assert frames == rows.pop("easy")[0] + rows.pop("with the expert")[0] == 30
-    assert {"actor and policy", "expert", "memory", "anchor", "all else"} <= set(rows)
+    assert {"agents", "expert", "memory", "anchor", "all else"} <= set(rows)
     assert rows["all else"][2] > 0
     total_ms = sum(count * mean for count, mean, *_ in rows.values())
     assert total_ms == pytest.approx(frames * mean_ms, abs=0.1)

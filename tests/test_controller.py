@@ -26,8 +26,8 @@ class ScriptedActor:
 
     def step(self, frame, box, number, frames_since_anchor, price):
         choice = next(self.choices)
-        odds = {action: {"update": 0.3, choice: 0.6}.get(action, 0) for action in Action}
-        return Step(box._replace(x=box.x + 2), odds, 1.0)
+        merits = [{"update": 0.3, choice: 0.6}.get(action, 0) for action in Action]
+        return Step(box._replace(x=box.x + 2), merits, 1.0)
 
 
 class ScriptedExpert:

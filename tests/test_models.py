@@ -19,10 +19,10 @@ def edit_manifest(folder, edit):
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
-def swap_in_the_actor_with_its_hash(folder):
-    shutil.copy(folder / "actor.fp32.onnx", folder / "expert.fp32.onnx")
+def swap_in_the_agents_with_their_hash(folder):
+    shutil.copy(folder / "agents.fp32.onnx", folder / "expert.fp32.onnx")
     edit_manifest(
-        folder, lambda m: m["networks"]["expert"].update(sha256=m["networks"]["actor"]["sha256"])
+        folder, lambda m: m["networks"]["expert"].update(sha256=m["networks"]["agents"]["sha256"])
     )
 
 
@@ -35,18 +35,18 @@ def test_a_folder_of_models_tracks_like_the_packaged_ones(folder, tracker, openi
     [
         (lambda f: (f / "manifest.json").unlink(), "manifest.json"),
         (lambda f: (f / "manifest.json").write_text("[]"), "not a model manifest"),
-        (lambda f: (f / "policy.fp32.onnx").unlink(), "cannot read .*policy.fp32.onnx"),
+        (lambda f: (f / "agents.fp32.onnx").unlink(), "cannot read .*agents.fp32.onnx"),
         (
-            lambda f: shutil.copy(f / "actor.fp32.onnx", f / "expert.fp32.onnx"),
+            lambda f: shutil.copy(f / "agents.fp32.onnx", f / "expert.fp32.onnx"),
             "expert.fp32.onnx is damaged",
         ),
-        (swap_in_the_actor_with_its_hash, "expert.fp32.onnx is another model"),
+        (swap_in_the_agents_with_their_hash, "expert.fp32.onnx is another model"),
         (lambda f: edit_manifest(f, lambda m: m.update(format=2)), "format 2"),
         (
             lambda f: edit_manifest(
-                f, lambda m: m["networks"]["policy"]["inputs"].update(previous_features=[1, 9])
+                f, lambda m: m["networks"]["agents"]["inputs"].update(anchor=[1, 9])
             ),
-            "the policy .* disagrees",
+            "the anchor .* disagrees",
         ),
     ],
 )

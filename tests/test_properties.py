@@ -14,7 +14,7 @@ from hypothesis.stateful import (
 )
 
 from edge_tracker import Box, Frame, InputError, Tracker, sample_bgr
-from edge_tracker.geometry import selected_box, typed_box
+from edge_tracker.geometry import even_window, search_window, selected_box, typed_box
 from edge_tracker.methods import METHODS
 from edge_tracker.track import LOST_AFTER_S
 from tests.helpers import FORMATS, frame_in, iou, smooth_picture
@@ -38,6 +38,16 @@ def test_a_box_that_is_carried_there_and_back_is_unchanged(box, before, after):
     assert box.carried(before, after).carried(after, before) == pytest.approx(box, abs=1e-6)
 
 
+@given(boxes)
+def test_a_thin_target_is_less_thin_in_its_window(box):
+    window = even_window(box)
+    assert window.centre == pytest.approx(box.centre, abs=1e-6)
+    assert window.w > box.w and window.h > box.h
+    assert (box.w / window.w) / (box.h / window.h) == pytest.approx((box.w / box.h) ** 0.5)
+    square = box._replace(h=box.w)
+    assert even_window(square) == pytest.approx(search_window(square))
+
+
 @given(st.tuples(*[st.floats() | places] * 4))
 def test_any_four_numbers_are_refused_or_cut_to_the_frame(values):
     try:
@@ -50,7 +60,9 @@ def test_any_four_numbers_are_refused_or_cut_to_the_frame(values):
 
 
 @given(
-    boxes, st.sampled_from([",", ", ", " ", "\t", ";", "; "]), st.sampled_from(["  ", "()", "[]"])
+    boxes,
+    st.sampled_from([",", ", ", " ", "\t", ";", "; "]),
+    st.sampled_from(["  ", " ,", "()", "[]"]),
 )
 def test_a_box_reads_back_however_it_is_typed(box, between, ends):
     assert typed_box(ends[0] + between.join(map(str, box)) + ends[1]) == box

@@ -28,6 +28,20 @@ def test_most_easy_frames_do_without_the_expert(tracker, opening):
     assert all(1 <= len(result.actions) <= 3 for result in results)
 
 
+def test_a_still_target_does_not_drift(tracker, opening):
+    picture, box = opening[0]
+    tracker.init(picture, box)
+    assert min(iou(tracker.update(picture).box, box) for _ in range(600)) > 0.85
+
+
+def test_a_bad_array_is_refused_after_good_ones_of_its_shape(tracker, opening):
+    follow(tracker, opening[:3])
+    picture, box = opening[3]
+    with pytest.raises(InputError, match="float64"):
+        tracker.update(picture / 255)
+    assert iou(tracker.update(picture).box, box) > 0.7
+
+
 def test_more_effort_means_more_of_the_expert(scene):
     calls = [
         sum(

@@ -1,7 +1,9 @@
 """Our expert: a Siamese search against the first template, a recent one, and a classifier."""
 
+import math
+
 from edge_tracker.experts.protocol import Finding
-from edge_tracker.geometry import Box, search_window
+from edge_tracker.geometry import Box, even_window
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.program import Copy, Crop, Infer, Program, Runtime
 
@@ -16,11 +18,12 @@ _TRUST_IN_PLACE = 0.5  # the share of its rank that a distant candidate loses
 # Slow: a quick memory learns the tracker's own mistakes.
 _TEMPLATE_RATE_PER_FRAME = 0.025
 _CLASSIFIER_RATE_PER_FRAME = 0.01
+_FRAMES_BETWEEN_LESSONS = 12
 # Where the network boxes the first frame otherwise than the user did, this share of the difference
 # is made up in every later box.
 _USERS_WAY_SHARE = 0.7
 _LEAST_AGREEMENT_IOU = 0.5
-_UNIT = Box(0, 0, 1, 1)
+_UNIT = Box(-0.5, -0.5, 1, 1)  # the window, to the networks
 
 
 class SiameseExpert:
@@ -37,13 +40,13 @@ class SiameseExpert:
         self._send_memory = runtime.prepare(Program((), _MEMORY))
 
     def select(self, frame: Frame, box: Box) -> None:
-        self._users_way = _UNIT
+        self._users_way, self._frames_unlearned = _UNIT, 0
         for name in _MEMORY:
             self._tensors[name].fill(0)
         self._send_memory(frame, box)
-        side = search_window(box).w * self._window_share
+        _, _, w, h = even_window(box).grown(self._window_share)
         for count, (right, down) in enumerate(_FIRST_VIEWS, 1):
-            self.look(frame, box.shifted(right * side, down * side), 1.0)
+            self.look(frame, box.shifted(right * w, down * h), 1.0)
             self._teach(frame, box, 1 / count, 1 / count, 1 / count)
         self._keep_as_first(frame, box)
         # Each lesson takes only a few solver steps, and the first ones start far off.
@@ -58,24 +61,26 @@ class SiameseExpert:
             self._users_way = box.carried(own, _UNIT)
 
     def look(self, frame: Frame, expected: Box, zoom_out: float) -> Finding:
-        window = search_window(expected).grown(self._window_share * zoom_out)
+        self._window = window = even_window(expected).grown(self._window_share * zoom_out)
         self._tensors["window"][0] = window.centre_and_size
-        self._tensors["prior"][0] = (*expected.centre_and_size, _TRUST_IN_PLACE * (zoom_out == 1))
+        log_size = math.log(expected.w / window.w), math.log(expected.h / window.h)
+        self._tensors["prior"][0, :, 0] = (*log_size, _TRUST_IN_PLACE * (zoom_out == 1))
         self._look(frame, window)
         descriptor = self._tensors["descriptor"][0].copy()
-        return self._read("finding")._replace(descriptor=descriptor, rival=self._read("rival"))
+        return Finding(*self._read("finding"), descriptor, Finding(*self._read("rival")))
 
     def learn(self, frame: Frame, box: Box, frames: int) -> None:
-        rates = (
-            1 - (1 - rate) ** frames
-            for rate in (_TEMPLATE_RATE_PER_FRAME, _CLASSIFIER_RATE_PER_FRAME)
-        )
-        self._teach(frame, box, 0, *rates)
+        self._frames_unlearned += frames
+        if self._frames_unlearned >= _FRAMES_BETWEEN_LESSONS:
+            each = _TEMPLATE_RATE_PER_FRAME, _CLASSIFIER_RATE_PER_FRAME
+            self._teach(frame, box, 0, *(1 - (1 - rate) ** self._frames_unlearned for rate in each))
+            self._frames_unlearned = 0
 
-    def _read(self, tensor: str) -> Finding:
-        *box, score, likeness = self._tensors[tensor][0].tolist()
-        return Finding(self._users_way.carried(_UNIT, Box.around(*box)), score, likeness)
+    def _read(self, tensor: str) -> tuple[Box, float, float]:
+        x, y, w, h, score, likeness = self._tensors[tensor][0].tolist()
+        box = Box.around(x, y, w, h).carried(_UNIT, self._window)
+        return self._users_way.carried(_UNIT, box), score, likeness
 
     def _teach(self, frame: Frame, box: Box, *rates: float) -> None:
-        self._tensors["lesson"][0] = (*box.centre_and_size, *rates)
+        self._tensors["lesson"][0] = (*box.carried(self._window, _UNIT).centre_and_size, *rates)
         self._learn(frame, box)

@@ -8,6 +8,8 @@ from edge_tracker.errors import InputError
 from edge_tracker.geometry import Box
 from edge_tracker.runtime.frame import PADDING, Frame, Pixels, PlaneLayout
 
+Size = tuple[int, int]  # width and height
+
 # Bilinear samples any further apart than this skip pixels, which aliases.
 WIDEST_TAP_PX = 1.6
 
@@ -27,16 +29,21 @@ def plane_part(plane: Pixels, layout: PlaneLayout, window: Box) -> tuple[Pixels,
     return plane[top : bottom if bottom > 0 else 1, left : right if right > 0 else 1], left, top
 
 
+def _taps(step_px: float, most: int) -> int:
+    taps = 1
+    while taps < most and step_px > WIDEST_TAP_PX * taps:
+        taps *= 2
+    return taps
+
+
 def _resampled(
-    pixels: Pixels, matrix: NDArray[np.float64], size: tuple[int, int], taps: int, padding: float
+    pixels: Pixels, matrix: NDArray[np.float64], fine: Size, size: Size, padding: float
 ) -> Pixels:
-    width, height = size
-    crop = cv2.warpAffine(
-        pixels, matrix, (width * taps, height * taps), None, _WARP, _PADDED, (padding,) * 4
-    )
-    # Only halving has a fast path.
-    while taps := taps // 2:
-        crop = cv2.resize(crop, (width * taps, height * taps), None, 0, 0, cv2.INTER_AREA)
+    crop = cv2.warpAffine(pixels, matrix, fine, None, _WARP, _PADDED, (padding,) * 4)
+    # Only halving has a fast path, and there a bilinear sample is a mean.
+    while fine != size:
+        fine = max(fine[0] // 2, size[0]), max(fine[1] // 2, size[1])
+        crop = cv2.resize(crop, fine)
     return crop
 
 
@@ -44,28 +51,26 @@ def _sample_plane(
     plane: Pixels,
     layout: PlaneLayout,
     window: Box,
-    size: tuple[int, int],
+    size: Size,
     most_taps: int,
     padding: float,
 ) -> Pixels:
     # Slicing first matters: OpenCV copies any array that it cannot address, such as a flipped view.
     part, left, top = plane_part(plane, layout, window)
     (x, y, w, h), (values, across, down) = window, layout
-    step_x, step_y, taps = w / across / size[0], h / down / size[1], 1
-    while taps < most_taps and (step_x > WIDEST_TAP_PX or step_y > WIDEST_TAP_PX):
-        taps, step_x, step_y = taps * 2, step_x / 2, step_y / 2
+    w, h, (width, height) = w / across, h / down, size
+    fine = width * _taps(w / width, most_taps), height * _taps(h / height, most_taps)
+    step_x, step_y, size = w / fine[0], h / fine[1], (width, height)
     first_x, first_y = x / across - left + (step_x - 1) / 2, y / down - top + (step_y - 1) / 2
     matrix = np.array(((step_x, 0.0, first_x), (0.0, step_y, first_y)))
     # OpenCV warps two channels several times slower than one, so a small part is split first.
-    if values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * size[0] * size[1] * taps**2:
+    if values == 2 and part.size < _SPLIT_BYTES_PER_SAMPLE * fine[0] * fine[1]:
         channels = (cv2.extractChannel(part, value) for value in (0, 1))
-        return cv2.merge([_resampled(one, matrix, size, taps, padding) for one in channels])
-    return _resampled(part, matrix, size, taps, padding)
+        return cv2.merge([_resampled(one, matrix, fine, size, padding) for one in channels])
+    return _resampled(part, matrix, fine, size, padding)
 
 
-def sample_bgr(
-    frame: Frame, window: Box, size: tuple[int, int], most_taps: int = 1
-) -> NDArray[np.uint8]:
+def sample_bgr(frame: Frame, window: Box, size: Size, most_taps: int = 1) -> NDArray[np.uint8]:
     """The window as a new BGR image of `size` (width, height)."""
     if frame.on_gpu:
         raise InputError(

@@ -199,6 +199,21 @@ class Frame:
         return frame
 
 
+class PlainFrames:
+    """Makes frames of a stream's arrays, checking only those that are unlike the one before."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, Frame] | None = None
+
+    def of(self, pixels: Pixels) -> Frame:
+        if not isinstance(pixels, np.ndarray):
+            return Frame(pixels)
+        form = pixels.shape, pixels.dtype
+        if not self._last or self._last[0] != form:
+            self._last = form, Frame(pixels).with_planes(())
+        return self._last[1].with_planes((pixels,))
+
+
 def _values(plane: Pixels) -> int:
     return int(plane.shape[2]) if len(plane.shape) == 3 else 1
 

@@ -13,7 +13,7 @@ from edge_tracker.runtime.onnx_session import cpu_session
 PACKAGED_MODELS = Path(__file__).parents[1] / "models"
 MANIFEST_NAME = "manifest.json"
 MANIFEST_FORMAT = 1
-NETWORKS = ("actor", "policy", "anchor", "expert", "memory", "scout_memory", "scout")
+NETWORKS = ("agents", "anchor", "expert", "memory", "scout_memory", "scout")
 
 # The forms of a network that serve each precision, best first. INT8 has two: TensorRT needs
 # symmetric activations ("int8"), and ONNX Runtime is only fast with unsigned ones ("uint8").
@@ -142,7 +142,7 @@ class Models:
         }
 
     def tensor_shapes(self) -> Shapes:
-        shapes = {"window": [1, 4]}  # where an expert looks, which its networks need not take
+        shapes = {"window": [1, 4]}  # where an expert looks, which only its crop reads
         for name, network in self.networks.items():
             for tensor, shape in (network.inputs | network.outputs).items():
                 if shapes.setdefault(tensor, shape) != shape:

@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
-from edge_tracker.geometry import Box, search_window
+from edge_tracker.geometry import Box, even_window
 from edge_tracker.runtime.cpu_crop import crop_into
 from edge_tracker.runtime.frame import Frame
 from edge_tracker.runtime.models import Shapes
@@ -35,19 +36,17 @@ def _scene() -> Frame:
 def _view(frame: Frame, target: Box, shift_px: float, tensors: Tensors) -> None:
     """Fill in what the tracker would send, as far as these networks take it."""
     box = target._replace(x=target.x + shift_px)
-    window = search_window(box)
-    sent = {
+    window = even_window(box)
+    sent: dict[str, ArrayLike] = {
         "box": box.centre_and_size,
-        "window": window.centre_and_size,
-        "prior": (*box.centre_and_size, 0.5),
-        "lesson": (*target.centre_and_size, 1, 1, 1),
+        "prior": ((-1.4,), (-1.4,), (0.5,)),
+        "lesson": (*target.carried(window, Box(-0.5, -0.5, 1, 1)).centre_and_size, 1, 1, 1),
     }
     for name, tensor in tensors.items():
         if name in sent:
             tensor[0] = sent[name]
         elif tensor.ndim == 4 and tensor.shape[1] == 3:
-            is_agents = name in ("actor_crop", "policy_crop")
-            crop_into(tensor, frame, box.grown(2) if is_agents else window, 1)
+            crop_into(tensor, frame, box.grown(2) if name == "agents_crop" else window, 1)
 
 
 def probe(
@@ -74,7 +73,6 @@ def probe(
                     given = {name: noise.random(shapes[name], np.float32) for name in shapes}
                 latest[network] = given, (found := run(network, given))
                 tensors |= {name.removeprefix("next_"): found[name].copy() for name in found}
-            tensors["previous_features"] = tensors["anchor_features"] = tensors["current_features"]
         calls.append(latest)
     return {
         network: (

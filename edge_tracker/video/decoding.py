@@ -66,7 +66,7 @@ def _turn(decoded: av.VideoFrame) -> tuple[bool, bool, bool]:
     """For `Frame.turned`, from the matrix that takes (x, y) to (ax + cy, bx + dy) on a screen."""
     if (matrix := decoded.side_data.get("DISPLAYMATRIX")) is None:
         return False, False, False
-    a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist()
+    a, b, _, c, d = np.frombuffer(memoryview(matrix), np.int32, 5).tolist()
     return (True, b < 0, c < 0) if abs(b) > abs(a) else (False, d < 0, a < 0)
 
 

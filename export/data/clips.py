@@ -24,9 +24,9 @@ def _from_video(rng: Generator, library: Library, frames: int) -> list[Sighting]
 def _draw_subject(rng: Generator, library: Library, frames: int) -> tuple[list[Sighting], float]:
     """The frames, and how much change must be made up for them."""
     kind = rng.random()
-    if kind < 0.55:
+    if kind < 0.62:
         return _from_video(rng, library, frames), 0.4
-    if kind < 0.72:
+    if kind < 0.75:
         photo = library.draw_photo(rng)
         return [Sighting(photo.image, photo.box)] * frames, 1.0
     first = subjects.cutout_on_backdrop(rng, library)
@@ -47,7 +47,7 @@ def draw_clip(
     distance_scale = rng.uniform(0.3, 0.8) if rng.random() < 0.2 else 1.0
     pose = np.diag(box_px / views[0].box[2:] * (rng.choice((-1, 1)), 1))
     drift = effects.linear_map(rng, 0.025 * change, 0.025 * change) * np.exp(
-        rng.normal(0, 0.025 * change)
+        rng.normal(0, 0.02 * change)
     )
     centre = np.full(2, patch_px / 2)
     obstacle = subjects.draw_obstacle(rng, library) if rng.random() < 0.25 else None

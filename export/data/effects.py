@@ -12,6 +12,8 @@ from edge_tracker.runtime.frame import PADDING
 Image = NDArray[Any]  # of uint8, which OpenCV's own annotations do not promise
 Array = NDArray[Any]
 
+MORPH_MARGIN = 0.2
+
 
 def linear_map(rng: Generator, rotation_rad: float, stretch: float) -> Array:
     """A random rotation, stretch and shear of the given standard deviations."""
@@ -44,14 +46,25 @@ def surround(crop: Image, outline: Array, surroundings: Image, shift_px: Array) 
     return cv2.copyTo(crop, inside, outside)
 
 
+def _bent(rng: Generator, image: Image, knots: int, strength_px: Array) -> tuple[Image, Array]:
+    """The image, and how far away each of its pixels comes from."""
+    shifts = (rng.normal(size=(knots, knots, 2)) * strength_px).astype(np.float32)
+    field = cv2.resize(shifts, image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    relative = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, field, None, relative, borderMode=cv2.BORDER_REPLICATE), field
+
+
+def morph(rng: Generator, sprite: Image, strength: float) -> Image:
+    """As wings and limbs move. The sprite gains a margin of MORPH_MARGIN on each side."""
+    size = np.array(sprite.shape[1::-1])
+    across, down = (size * MORPH_MARGIN).round().astype(int)
+    roomy = cv2.copyMakeBorder(sprite, down, down, across, across, cv2.BORDER_CONSTANT)
+    return _bent(rng, roomy, 4, size * strength)[0]
+
+
 def bend(rng: Generator, crop: Image, box: Array, strength_px: float) -> tuple[Image, Array]:
     """Deform smoothly, as a body or a new viewpoint does. `box` is centre and size in pixels."""
-    side = len(crop)
-    knots = rng.normal(0, strength_px, (8, 8, 2)).astype(np.float32)
-    field = cv2.resize(knots, (side, side), interpolation=cv2.INTER_CUBIC)
-    bent = cv2.remap(
-        crop, field, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP, borderMode=cv2.BORDER_REPLICATE
-    )
+    side, (bent, field) = len(crop), _bent(rng, crop, 8, np.array(strength_px))
     low, high = box[:2] - box[2:] / 2, box[:2] + box[2:] / 2
     x0, y0, x, y, x1, y1 = np.clip([*low, *box[:2], *high], 0, side - 1).astype(int)
     low = low - (field[y, x0, 0], field[y0, x, 1])

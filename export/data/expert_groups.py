@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from edge_tracker.geometry import search_side
+from edge_tracker.geometry import Box, even_window, search_side
 from export.data import effects, subjects
 from export.data.effects import Array, Image
 from export.data.library import Library, Track
@@ -55,10 +55,10 @@ def _stranger_to(rng: Generator, library: Library, track: Track) -> Sighting:
 
 def _draw_subject(rng: Generator, library: Library) -> _Subject:
     kind = rng.random()
-    if kind < 0.36:
+    if kind < 0.46:
         track = library.draw_track(rng)
         return _Subject(_from_video(rng, track), _stranger_to(rng, library, track), 0.45)
-    if kind < 0.66:
+    if kind < 0.69:
         photo = library.draw_photo(rng)
         alike = library.draw_photo(rng, photo.label)
         stranger = Sighting(alike.image, alike.box)
@@ -69,11 +69,11 @@ def _draw_subject(rng: Generator, library: Library) -> _Subject:
         return _Subject(
             [Sighting(photo.image, photo.box, None, surroundings)] * VIEWS, stranger, 1.0
         )
-    if kind < 0.68:
+    if kind < 0.71:
         patch, stranger = (subjects.patch_of_photo(rng, library) for _ in range(2))
         return _Subject([patch] * VIEWS, stranger, 0.6)
     # In a photo, the surroundings give an object away. These move across theirs, as real ones do.
-    draw = subjects.cutout_on_backdrop if kind < 0.86 else subjects.object_on_backdrop
+    draw = subjects.cutout_on_backdrop if kind < 0.96 else subjects.object_on_backdrop
     first, later, stranger = (draw(rng, library) for _ in range(3))
     later = first if rng.random() < 0.7 else later
     size = first.box[2:] * (later.box[2:].prod() / first.box[2:].prod()) ** 0.5
@@ -84,7 +84,7 @@ def _draw_subject(rng: Generator, library: Library) -> _Subject:
 
 def _boxed_otherwise(rng: Generator, views: list[Sighting]) -> list[Sighting]:
     """People box the same object tightly, loosely or in part, and expect that to be kept to."""
-    growth, shift = np.exp(rng.normal(-0.03, 0.15, 2)), rng.normal(0, 0.05, 2)
+    growth, shift = np.exp(rng.normal(0, 0.14, 2)), rng.normal(0, 0.05, 2)
     return [
         replace(
             view, box=view.box + np.tile(view.box[2:], 2) * (*shift + (1 - growth) / 2, *growth - 1)
@@ -123,7 +123,7 @@ def _obstruct(rng: Generator, library: Library, crop: Image, box: Array) -> None
 def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
     """Crops (VIEWS, px, px, 3), boxes in window sides (VIEWS, 4), and whether each shows it."""
     views, stranger, warping = _draw_subject(rng, library)
-    if views[0].sprite is None and rng.random() < 0.55:
+    if views[0].sprite is None and rng.random() < 0.45:
         views = _boxed_otherwise(rng, views)
     lookalikes = [
         stranger.as_sprite(),
@@ -133,7 +133,10 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
     distractors = [sprite for sprite in lookalikes if rng.random() < 0.33]
     scene_palette = effects.palette(rng)
     distance_scale = rng.uniform(0.15, 0.55) if rng.random() < 0.25 else 1.0
-    tumbling = 3.0 if rng.random() < 0.15 else 1.0
+    morphing = rng.uniform(0.04, 0.13) if rng.random() < 0.4 else 0.0
+    # Only a sprite's box stays exact, however far it turns.
+    tumbling_share = 0.14 if views[0].sprite is None else 0.35
+    tumbling = rng.uniform(2, 8) / warping**0.5 if rng.random() < tumbling_share else 1.0
     pose = effects.linear_map(rng, 0.08, 0.15) * (rng.choice((-1, 1)), 1)
     crops, boxes, shown = [], [], []
     for index, view in enumerate(views):
@@ -141,14 +144,17 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
         gone = hard and rng.random() < 0.62
         if elsewhere := gone and rng.random() < 0.42:
             view = stranger
+        if morphing:
+            view = view.morphed(rng, morphing)
         change = warping * (1.4 if index == 0 else 0.8)
         linear = effects.linear_map(rng, 0.12 * change * tumbling, 0.16 * change) @ pose
         if index == 0 and rng.random() < 0.25 * warping:
             linear[0] *= -1
-        size = effects.mapped_size(view.box[2:], linear)
-        wide = rng.random() < (0, 0, 0.25, 0.35)[index]
-        zoom = CROP_PX * USUAL_SIZE * 4 / search_side(*size)
-        zoom *= np.exp(rng.normal(-0.42 * wide, 0.2 if hard else 0.14))
+        shift, size = view.bounds(linear)
+        wide = rng.random() < (0, 0, 0.15, 0.35)[index]
+        expected = Box(0, 0, *size * np.exp(rng.normal(0, 0.12, 2)))
+        zoom = CROP_PX * USUAL_SIZE * 4 / np.array(even_window(expected)[2:])
+        zoom *= np.exp(rng.normal(-0.42 * wide, 0.18 if hard else 0.12))
         offset = (
             rng.uniform(-0.38, 0.38, 2)
             if rng.random() < (0.65 if hard else 0.4)
@@ -161,14 +167,15 @@ def draw_group(rng: Generator, library: Library) -> tuple[Image, Array, Array]:
         elif removed and not covered:
             offset[rng.integers(2)] = rng.choice((-1, 1)) * rng.uniform(0.74, 1.0)
         box = np.concatenate([(offset + 0.5) * CROP_PX, size * zoom])
-        crop = view.render(linear * zoom, box[:2], CROP_PX)
+        linear, middle_px = linear * zoom[:, None], box[:2] - shift * zoom
+        crop = view.render(linear, middle_px, CROP_PX)
 
         for sprite in distractors:
             if rng.random() < 0.8:
                 place = rng.uniform(10, CROP_PX - 10, 2) if gone else _beside(rng, box, 0.55, 1.8)
                 effects.paste(crop, sprite, place, box[2:] * rng.uniform(0.85, 1.35, 2))
         if view.sprite is not None and rng.random() < 0.5:
-            view.paste_sprite(crop, linear * zoom, box[:2])  # the distractors pass behind it
+            view.paste_sprite(crop, linear, middle_px)  # the distractors pass behind it
         if covered:
             _cover(rng, library, crop, box)
         elif rng.random() < (0.6 if hard else 0.12):

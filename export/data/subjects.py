@@ -1,7 +1,8 @@
 """One object to track, whether it comes from a video, a photo or a cut-out on a backdrop."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -41,6 +42,25 @@ class Sighting:
                 self.sprite, sprite_size / 2, sprite_linear, centre_px - corner, side
             )
             effects.paste(crop, posed, corner + side / 2, np.full(2, side))
+
+    def bounds(self, linear: Array) -> tuple[Array, Array]:
+        """The object's box through `linear`: its centre from the mapped middle, and its size."""
+        if self.sprite is None:
+            return np.zeros(2), effects.mapped_size(self.box[2:], linear)
+        sprite_size = np.array(self.sprite.shape[1::-1])
+        alpha = self.sprite[..., 3]
+        solid = (alpha >= alpha.max() // 2).view(np.uint8)
+        outline = cv2.convexHull(cv2.findNonZero(solid)).reshape(-1, 2)
+        mapped = ((outline + 0.5) / sprite_size - 0.5) * self.box[2:] @ linear.T
+        low, high = mapped.min(0), mapped.max(0)
+        return (low + high) / 2, high - low + np.abs(linear) @ (self.box[2:] / sprite_size)
+
+    def morphed(self, rng: Generator, strength: float) -> "Sighting":
+        if self.sprite is None:
+            return self
+        margin = self.box[2:] * effects.MORPH_MARGIN
+        box = self.box + np.concatenate([-margin, 2 * margin])
+        return replace(self, box=box, sprite=effects.morph(rng, self.sprite, strength))
 
     def as_sprite(self) -> Image:
         return effects.soft_sprite(self.image, self.box) if self.sprite is None else self.sprite

@@ -53,9 +53,8 @@ class Backbone(nn.Module):
                 Conv(384, coarse, relu=False),
             ),
         )
-        # Edges and textures transfer as they are, and their gradients would cost most of a step.
-        self.to_stride8.requires_grad_(False)
-        self.to_stride16[:3].requires_grad_(False)
+        # Edges transfer as they are, and their gradients would cost a third of a step.
+        self.to_stride8[:3].requires_grad_(False)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         fine = self.to_stride8(crops)

@@ -1,11 +1,15 @@
-"""The shipped agents: tiny, because they match cells explicitly instead of learning to."""
+"""The shipped agents: tiny, because they match cells explicitly instead of learning to.
+
+On a CPU, a network this small costs more for each operator than for its arithmetic. So whatever
+depends on the anchor alone is worked out once, when it is set.
+"""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from export.networks.agents import Actor, Observation, Policy
-from export.networks.layers import Conv, unit_length
+from export.networks.agents import Actor, Observation, Policy, columns, zeroed
+from export.networks.layers import Conv, separable_block
 
 _GRID = 12
 _BOX_GRID = 6
@@ -13,9 +17,15 @@ _BOX_CELLS = _BOX_GRID**2
 _SHIFT_GRID = _GRID - _BOX_GRID + 1
 _SHIFTS = _SHIFT_GRID**2
 _CHANNELS = 32
-_CELL_CHANNELS = 8
-_LSTM_UNITS = 64
-_POLICY_UNITS = 96
+_LSTM_UNITS = 32
+_POLICY_UNITS = 64
+_FIRST_SHARPNESS = 10.0  # of a perfect match, in logits
+
+# Each cell of an anchor has a token, a vote, its part in the shift and the stretch, and its share
+# of the flow and the silhouette that the anchor's own crop gives.
+_ANCHOR_COLUMNS = [_CHANNELS, 1, 3, 2, _GRID**2 // _BOX_CELLS]
+_MOTIONS = 6  # a shift, and how it varies across and down the box
+_EVIDENCE = _MOTIONS + _GRID**2 + _BOX_CELLS + _SHIFTS
 
 
 def _offsets(side: int) -> Tensor:
@@ -28,45 +38,9 @@ def _cell_numbers(offsets: Tensor) -> Tensor:
     return (offsets @ torch.tensor([1.0, _GRID])).long()
 
 
-class _Similarity(nn.Module):
-    """How well each cell of the box matches at each shift: batch, box cells, shifts.
-
-    It is the mean of matching forwards and backwards in time. Between equal crops, opposite shifts
-    then score alike, so a still target reads as exactly still whatever its texture. Any bias would
-    add up from frame to frame.
-    """
-
-    box_cells: Tensor
-    forwards: Tensor
-    backwards: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        box_cells = _cell_numbers(_offsets(_BOX_GRID) + (_GRID - 1) / 2)
-        unshifted = (torch.arange(_BOX_CELLS) * _GRID**2 + box_cells)[:, None]
-        shifts = _cell_numbers(_offsets(_SHIFT_GRID))
-        self.register_buffer("box_cells", box_cells, persistent=False)
-        self.register_buffer("forwards", (unshifted + shifts).flatten(), persistent=False)
-        self.register_buffer("backwards", (unshifted - shifts).flatten(), persistent=False)
-
-    def inside_box(self, features: Tensor) -> Tensor:
-        return features.index_select(1, self.box_cells)
-
-    def one_way(self, earlier: Tensor, later: Tensor, pairs: Tensor | None = None) -> Tensor:
-        every_pair = (self.inside_box(earlier) @ later.transpose(1, 2)).flatten(1)
-        # ONNX Runtime gathers single elements several times faster than slices of one element.
-        pairs = self.forwards if pairs is None else pairs
-        chosen = every_pair.gather(1, pairs.expand(every_pair.shape[0], -1))
-        return chosen.unflatten(1, (_BOX_CELLS, _SHIFTS))
-
-    def forward(self, earlier: Tensor, later: Tensor) -> Tensor:
-        return (self.one_way(earlier, later) + self.one_way(later, earlier, self.backwards)) / 2
-
-
 class CompactObservation(Observation):
     crop_px = 4 * _GRID
     context = _GRID / _BOX_GRID
-    feature_shape = (_GRID**2, _CHANNELS)
 
     def __init__(self) -> None:
         super().__init__()
@@ -76,69 +50,80 @@ class CompactObservation(Observation):
             Conv(16, 32, 4, 2, gain=1.5),
             Conv(32, 32, 3, depthwise=True, relu=False),
             Conv(32, _CHANNELS, relu=False),
+            separable_block(_CHANNELS, 2 * _CHANNELS),
         )
 
     def forward(self, crops: Tensor) -> Tensor:
-        return unit_length(self.layers(crops).flatten(2).transpose(1, 2))
+        return F.layer_norm(self.layers(crops).flatten(2).mT, (_CHANNELS,))
 
 
 class CompactActor(Actor):
-    shifts: Tensor
+    anchor_shape = (_BOX_CELLS, sum(_ANCHOR_COLUMNS))
+    box_cells: Tensor
+    pairs: Tensor
     places: Tensor
-    opposites: Tensor
+    evidence_scales: Tensor
+    evidence_offsets: Tensor
 
     def __init__(self) -> None:
-        super().__init__(CompactObservation(), _LSTM_UNITS)
-        self.similarity = _Similarity()
+        summarise = nn.Sequential(nn.Linear(_EVIDENCE, _LSTM_UNITS), nn.ReLU())
+        super().__init__(CompactObservation(), summarise, _LSTM_UNITS)
+        self.to_token = zeroed(nn.Linear(_CHANNELS, _CHANNELS))
         self.importance = nn.Linear(_CHANNELS, 1)
         self.place_importance = nn.Parameter(torch.zeros(_BOX_CELLS, 1))
-        self.log_sharpness = nn.Parameter(torch.tensor([2.3, 2.3]))
-        self.describe_cell = nn.Linear(5, _CELL_CHANNELS)
-        self.summarise = nn.Linear(_BOX_CELLS * _CELL_CHANNELS + _SHIFTS, _LSTM_UNITS)
-        # Soft maxima cling to whole cells. This learns the rest from the shape of the peak.
-        self.refine = nn.Linear(2 * (_SHIFTS // 2), 2, bias=False)
-        nn.init.zeros_(self.refine.weight)
-        # Each shift less its opposite: what is left cannot be a bias.
-        opposites = (torch.eye(_SHIFTS) - torch.eye(_SHIFTS).flip(0))[:, : _SHIFTS // 2]
-        self.register_buffer("opposites", torch.block_diag(opposites, opposites), persistent=False)
+        self.log_sharpness = nn.Parameter(torch.zeros(2))
+        self.shifts = nn.Parameter(_offsets(_SHIFT_GRID) / _BOX_GRID)
+        self.belief = zeroed(nn.Linear(_LSTM_UNITS, 4))
+
+        box_cells = _cell_numbers(_offsets(_BOX_GRID) + (_GRID - 1) / 2)
+        unshifted = (torch.arange(_BOX_CELLS) * _GRID**2 + box_cells)[:, None]
         places = _offsets(_BOX_GRID) / _BOX_GRID
-        self.register_buffer("shifts", _offsets(_SHIFT_GRID) / _BOX_GRID, persistent=False)
-        self.register_buffer("places", places / places.square().mean(), persistent=False)
+        is_motion = torch.arange(_EVIDENCE) < _MOTIONS
+        for name, constant in {
+            "box_cells": box_cells,
+            "pairs": (unshifted + _cell_numbers(_offsets(_SHIFT_GRID))).flatten(),
+            "places": 0.3 * places / places.square().mean(),
+            "evidence_scales": torch.where(is_motion, 5, 2 / _FIRST_SHARPNESS),
+            "evidence_offsets": torch.where(torch.arange(_EVIDENCE) < _MOTIONS + _GRID**2, 0, -1.0),
+        }.items():
+            self.register_buffer(name, constant, persistent=False)
 
-    def compare(self, previous: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Each cell's motion is read off its matches, and their mean and spread give an action."""
-        similarity = self.similarity(previous, features)
-        importance = self.importance(self.similarity.inside_box(previous)) + self.place_importance
-        weights = importance.transpose(1, 2).softmax(2)
-        consensus = weights @ similarity
+    def anchor(self, features: Tensor) -> Tensor:
+        inside = features.index_select(1, self.box_cells)
         own_sharpness, shared_sharpness = self.log_sharpness.exp()
-        odds = (similarity * own_sharpness + consensus * shared_sharpness).softmax(2)
-        flow = odds @ self.shifts
-        shift = weights @ flow
-        spread = flow - shift
-        stretch = weights @ (spread * self.places)
-        peak = torch.cat([consensus, weights @ odds], 2)
-        shift = shift + 0.2 * self.refine(peak @ self.opposites)
+        tokens = (inside + self.to_token(inside)) * (own_sharpness * _FIRST_SHARPNESS / _CHANNELS)
+        weights = (self.importance(inside) + self.place_importance).softmax(1)
+        votes = weights * shared_sharpness
+        leverage = weights * (self.places - weights.mT @ self.places)
+        # Taken off later ones, so that a still target shows no change whatever its texture.
+        flow, silhouette, *_ = self._match(tokens, votes, features)
+        own = flow, silhouette.unflatten(1, (_BOX_CELLS, -1))
+        return torch.cat([tokens, votes, weights, leverage, *own], 2)
 
-        matched = (odds * similarity).sum(2, keepdim=True)
-        cells = F.relu(self.describe_cell(torch.cat([spread * 20, flow * 5, matched], 2)))
-        summary = self.summarise(torch.cat([cells.flatten(1), consensus[:, 0]], 1))
-        return F.relu(summary), torch.cat([shift, 0.3 * stretch], 2)[:, 0]
+    def _match(self, tokens: Tensor, votes: Tensor, features: Tensor) -> tuple[Tensor, ...]:
+        """Each token's flow, each cell's best match, and the tokens' and box's at each shift."""
+        every_pair = tokens @ features.mT
+        # ONNX Runtime gathers single elements several times faster than slices of one element.
+        chosen = every_pair.flatten(1).gather(1, self.pairs.expand(every_pair.shape[0], -1))
+        matches = chosen.unflatten(1, (_BOX_CELLS, _SHIFTS))
+        consensus = votes.mT @ matches
+        flow = (matches + consensus).softmax(2) @ self.shifts
+        return flow, every_pair.amax(1), matches, consensus
 
-    def act(self, estimate: Tensor, output: Tensor) -> Tensor:
-        """The LSTM only says how far to believe the estimate, so it cannot add a drift."""
-        return estimate * 2 * (2 * output).sigmoid()
+    def compare(self, anchor: Tensor, features: Tensor) -> Tensor:
+        tokens, votes, parts, own_flow, own_silhouette = anchor.split(_ANCHOR_COLUMNS, 2)
+        flow, silhouette, matches, consensus = self._match(tokens, votes, features)
+        motions = (parts.mT @ (flow - own_flow)).flatten(1)
+        reshaping = silhouette - own_silhouette.flatten(1)
+        evidence = torch.cat([motions, reshaping, matches.amax(2), consensus.flatten(1)], 1)
+        return evidence * self.evidence_scales + self.evidence_offsets
+
+    def act(self, evidence: Tensor, hidden: Tensor) -> Tensor:
+        """The LSTM says how far to believe the shift and the stretch, and corrects them."""
+        measured = columns(evidence, 0, 1, 2, 5)
+        return 0.4 * (measured * self.belief(hidden).sigmoid() + 0.25 * self.correction(hidden))
 
 
 class CompactPolicy(Policy):
     def __init__(self) -> None:
-        super().__init__(2 * (_SHIFTS + 2 * _BOX_CELLS), _POLICY_UNITS)
-        self.similarity = _Similarity()
-
-    def evidence(self, features: Tensor, previous: Tensor, anchor: Tensor) -> Tensor:
-        """Comparing with the previous frame shows a slip, and with the anchor a slow drift."""
-        parts = []
-        for earlier in (previous, anchor):
-            similarity = self.similarity.one_way(earlier, features)
-            parts += [similarity.mean(1), similarity.amax(2), similarity[:, :, _SHIFTS // 2]]
-        return torch.cat(parts, 1) * 2 - 1
+        super().__init__(_EVIDENCE, _POLICY_UNITS)

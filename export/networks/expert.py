@@ -7,6 +7,7 @@ classifier that tells the target from its surroundings. The head is trained to w
 Boxes here are (centre x, centre y, width, height) in window sides, from the window's centre.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -61,19 +62,19 @@ def cell_offsets(boxes: Tensor) -> tuple[Tensor, Tensor]:
     return across, down
 
 
-def read_template(keys: Tensor, boxes: Tensor) -> Tensor:
-    """Sample tokens on a grid that spans each box: batch, TEMPLATE_TOKENS, CHANNELS.
+def read_template(keys: Tensor, boxes: Tensor, grid: int = TEMPLATE_GRID) -> Tensor:
+    """Sample tokens on a grid that spans each box: batch, grid * grid, CHANNELS.
 
-    Interpolating by matrix product avoids GridSample, which some TensorRT versions get wrong.
+    A smaller grid is the middle of the whole one. Interpolating by matrix product avoids
+    GridSample, which some TensorRT versions get wrong.
     """
-    centres = cell_centres(boxes)
-    span = torch.linspace(-0.5, 0.5, TEMPLATE_GRID, device=boxes.device, dtype=boxes.dtype)
-    points = boxes[:, :2, None] + boxes[:, 2:, None] * span
-    points = points.clamp(-0.5, 0.5 - 1 / GRID)
-    weights = F.relu(1 - (points[..., None] - centres).abs() * GRID)
-    mix = weights[:, 1, :, None, :, None] * weights[:, 0, None, :, None, :]
-    tokens = mix.reshape(-1, TEMPLATE_TOKENS, GRID * GRID) @ keys
-    return unit_length(tokens)
+    span = (torch.arange(grid).to(boxes) - (grid - 1) / 2) / (TEMPLATE_GRID - 1)
+    to_points = torch.stack([torch.ones_like(span), span]) * GRID
+    points = (boxes.view(-1, 2, 2).mT @ to_points).clamp(-GRID / 2, GRID / 2 - 1)
+    weights = F.relu(1 - (points[..., None] - cell_centres(boxes) * GRID).abs())
+    across, down = weights.chunk(2, 1)
+    mix = down.reshape(-1, grid, 1, GRID, 1) * across.reshape(-1, 1, grid, 1, GRID)
+    return unit_length(mix.reshape(-1, grid * grid, GRID * GRID) @ keys)
 
 
 def ridge_samples(ridge: Tensor) -> Tensor:
@@ -130,11 +131,14 @@ class Expert(nn.Module):
         return self.predict(self.head(fused + features.detail))
 
 
-def decode(raw: Tensor) -> tuple[Tensor, Tensor]:
-    """Each cell's logit of the IoU it expects (batch, cells) and its box (batch, cells, 4)."""
+def decode(raw: Tensor) -> tuple[Tensor, ...]:
+    """Each cell's logit of the IoU that it expects, its centre and the logarithm of its size.
+
+    They are batch, 1 or 2, cells.
+    """
     centres = cell_centres(raw)
-    grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"))
-    boxes = torch.cat(
-        [grid + raw[:, 1:3] / GRID, USUAL_SIZE * (raw[:, 3:] / 2).clamp(-4, 2).exp()], 1
-    )
-    return raw[:, 0].flatten(1), _as_cells(boxes)
+    grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy")).flatten(1)
+    origins = F.pad(F.pad(grid, (0, 0, 1, 0)), (0, 0, 0, 2), value=math.log(USUAL_SIZE))
+    scales = raw.new_tensor([[1], [1 / GRID], [1 / GRID], [0.5], [0.5]])
+    logits, places, log_sizes = (raw.flatten(2) * scales + origins).split([1, 2, 2], 1)
+    return logits, places, log_sizes.clamp(-5, 1)

@@ -1,5 +1,7 @@
 """Building blocks that every runtime executes well: convolutions, ReLU and additions."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -39,7 +41,11 @@ class Conv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         filters = (self.direction * self.gain).view(self.filter_shape)
-        x = F.conv2d(x, filters, self.bias, self.stride, self.padding, groups=self.groups)
+        # On a CPU, the gradient of a strided depthwise filter is ten times slower in bfloat16.
+        keeps_precision = self.groups > 1 and self.stride > 1
+        with torch.autocast(x.device.type, enabled=False) if keeps_precision else nullcontext():
+            x = x.to(filters.dtype) if keeps_precision else x
+            x = F.conv2d(x, filters, self.bias, self.stride, self.padding, groups=self.groups)
         return x.relu_() if self.relu else x
 
 
@@ -60,4 +66,6 @@ def separable_block(channels: int, hidden: int, kernel: int = 3) -> Residual:
 def unit_length(x: Tensor) -> Tensor:
     """Scale along the last dimension."""
     # A mean, not a sum, of squares stays far from FP16's largest value.
-    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-4) * x.shape[-1] ** -0.5
+    # Written as a root mean square norm, which ONNX Runtime makes one operator of.
+    gains = torch.full(x.shape[-1:], x.shape[-1] ** -0.5, dtype=x.dtype, device=x.device)
+    return x / (x.pow(2).mean(-1, keepdim=True) + 1e-4).sqrt() * gains

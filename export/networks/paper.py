@@ -32,7 +32,6 @@ class _Block(nn.Module):
 class ResNet18(Observation):
     crop_px = 128
     context = 1.5
-    feature_shape = (_FEATURES,)
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,7 +41,7 @@ class ResNet18(Observation):
 
     def forward(self, crops: Tensor) -> Tensor:
         # Centred: with 16,384 positive inputs, one step of Adam would switch whole units off.
-        return F.layer_norm(self.layers(crops).flatten(1), self.feature_shape)
+        return F.layer_norm(self.layers(crops).flatten(1), (_FEATURES,))
 
     def load_imagenet_weights(self) -> None:
         names = [("conv1", "bn1")]
@@ -55,25 +54,20 @@ class ResNet18(Observation):
         load_from_hub(self, HUB_MODEL, names)
 
 
-def _joined(previous: Tensor, features: Tensor) -> Tensor:
-    """The paper's concatenation, in a basis where motion stands out and is learned sooner."""
-    return torch.cat([0.1 * previous, features - previous], 1)
-
-
 class PaperActor(Actor):
+    anchor_shape = (_FEATURES,)
+
     def __init__(self) -> None:
-        super().__init__(ResNet18(), _UNITS)
-        self.summarise = nn.Sequential(
+        summarise = nn.Sequential(
             nn.Linear(2 * _FEATURES, _UNITS), nn.ReLU(), nn.Linear(_UNITS, _UNITS), nn.ReLU()
         )
+        super().__init__(ResNet18(), summarise, _UNITS)
 
-    def compare(self, previous: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
-        return self.summarise(_joined(previous, features)), features.new_zeros(1, 4)
+    def compare(self, anchor: Tensor, features: Tensor) -> Tensor:
+        """The paper's concatenation, in a basis where motion stands out and is learned sooner."""
+        return torch.cat([0.1 * anchor, features - anchor], 1)
 
 
 class PaperPolicy(Policy):
     def __init__(self) -> None:
         super().__init__(2 * _FEATURES, _UNITS)
-
-    def evidence(self, features: Tensor, previous: Tensor, anchor: Tensor) -> Tensor:
-        return _joined(previous, features)

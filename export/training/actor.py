@@ -20,7 +20,7 @@ class Rollout(NamedTuple):
     """Each is agents by frames."""
 
     iou: Tensor
-    following: Tensor  # generalised IoU with the last box, had that moved with the object
+    following: Tensor  # generalised IoU with the first box, had that moved with the object
     fair: Tensor  # the object has not been hidden
     log_odds: Tensor
     values: Tensor
@@ -29,19 +29,18 @@ class Rollout(NamedTuple):
 def roll_out(actor: Actor, clips: Sequence[Tensor], explore: bool) -> Rollout:
     """One action a frame. Exploring draws it from a Gaussian around the actor's own."""
     world = Environment(actor.observation, clips, shakiness=_SHAKINESS)
-    box = world.selection()
+    box = followed = world.selection()
+    anchor = actor.anchor(world.observe(box))
     lstm_state = box.new_zeros(len(box), actor.state_size)
     frames = []
     while frames_left := world.frames_left:
-        previous = world.observe(box)
-        last_box = box.detach()
-        box = world.next_frame(last_box)
-        action, lstm_state = actor(previous, world.observe(box), lstm_state)
+        box, followed = world.next_frame(box.detach()), world.carried(followed)
+        action, lstm_state, _ = actor(anchor, world.observe(box), lstm_state)
         odds = torch.distributions.Normal(action, actor.log_exploration.exp())
         action = odds.sample() if explore else action
         box = move(box, action)
         value = actor.value(lstm_state, frames_left)
-        following = iou_and_giou(box, world.carried(last_box))[1]
+        following = iou_and_giou(box, followed)[1]
         frames.append(
             (world.iou(box), following, world.seen_throughout, odds.log_prob(action).sum(1), value)
         )

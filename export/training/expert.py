@@ -67,7 +67,8 @@ def expert_losses(
     with torch.autocast(crops.device.type, torch.bfloat16):
         raw, ridge_scores = _predict(expert, crops, boxes)
 
-    logits, predicted = net.decode(raw)
+    logits, places, log_sizes = net.decode(raw)
+    logits, predicted = logits[:, 0], torch.cat([places, log_sizes.exp()], 1).mT
     iou, giou = iou_and_giou(predicted, boxes[:, None])
     across, down = net.cell_offsets(boxes)
     distance = torch.maximum(across.abs(), down.abs()).flatten(1)

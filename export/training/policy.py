@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edge_tracker.controller import MOST_STEPS
-from export.networks.agents import Actor, Policy, move
+from export.networks.agents import Actor, Move, Policy, move
 from export.training import gradients, rewards
 from export.training.environment import Environment
 from export.training.rewards import REINIT, SEARCH, STOP, UPDATE
@@ -20,13 +20,9 @@ _SHAKINESS = 0.14
 _ENTROPY_BONUS = 0.02
 
 
-class _Steps(NamedTuple):
-    """The actor's steps in one frame, had the policy let it take them all: agents, steps, ..."""
-
-    action: Tensor
+class _Step(NamedTuple):
+    made: Move
     box: Tensor
-    lstm_state: Tensor
-    features: Tensor
     iou: Tensor
 
 
@@ -46,15 +42,15 @@ class Rollout(NamedTuple):
 
 @torch.no_grad()
 def _all_steps(
-    actor: Actor, world: Environment, box: Tensor, previous: Tensor, lstm_state: Tensor
-) -> _Steps:
-    features, steps = world.observe(box), []
+    actor: Actor, world: Environment, box: Tensor, anchor: Tensor, lstm_state: Tensor
+) -> list[_Step]:
+    """The actor's steps in one frame, had the policy let it take them all."""
+    steps = []
     for _ in range(MOST_STEPS):
-        action, lstm_state = actor(previous, features, lstm_state)
-        box = move(box, action)
-        features = world.observe(box)
-        steps.append((action, box, lstm_state, features, world.iou(box)))
-    return _Steps(*(torch.stack(part, 1) for part in zip(*steps, strict=True)))
+        made = actor(anchor, world.observe(box), lstm_state)
+        box, lstm_state = move(box, made.action), made.lstm_state
+        steps.append(_Step(made, box, world.iou(box)))
+    return steps
 
 
 def _where(condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
@@ -69,20 +65,18 @@ def roll_out(
     box = world.selection()
     agents = torch.arange(len(box), device=box.device)
     price = torch.empty_like(box[::siblings, 0]).uniform_(*PRICES).repeat_interleave(siblings)
-    previous = anchor = world.observe(box)
+    anchor = actor.anchor(world.observe(box))
     lstm_state, since_anchor = box.new_zeros(len(box), actor.state_size), torch.zeros_like(price)
     frames = []
     while world.frames_left:
-        steps = _all_steps(actor, world, world.next_frame(box), previous, lstm_state)
+        steps = _all_steps(actor, world, world.next_frame(box), anchor, lstm_state)
         since_anchor = since_anchor + 1
         outputs, options = [], []
-        for index in range(MOST_STEPS):
-            progress = torch.stack([torch.full_like(price, index + 1), since_anchor, price], 1)
-            outputs.append(
-                policy(steps.features[:, index], previous, anchor, steps.action[:, index], progress)
-            )
-            after_search = steps.iou[:, min(index + 1, MOST_STEPS - 1)]
-            options.append(rewards.policy_rewards(steps.iou[:, index], after_search, index + 1))
+        for number, step in enumerate(steps, 1):
+            progress = torch.stack([torch.full_like(price, number), since_anchor, price], 1)
+            outputs.append(policy(step.made, progress))
+            after_search = steps[min(number, MOST_STEPS - 1)].iou
+            options.append(rewards.policy_rewards(step.iou, after_search, number))
         logits, holding_logit = torch.stack(outputs, 1).split(4, 2)
         out_of_steps = torch.zeros_like(logits[0])
         out_of_steps[-1, SEARCH] = -1e4
@@ -94,10 +88,11 @@ def roll_out(
         last = (choice != SEARCH).int().argmax(1)
         taken = torch.arange(MOST_STEPS, device=box.device) <= last[:, None]
         used_expert = choice[agents, last] != STOP
-        box = _where(used_expert, world.demonstration(), steps.box[agents, last])
-        previous = world.observe(box)
-        anchor = _where(used_expert, previous, anchor)
-        lstm_state = steps.lstm_state[agents, last] * ~used_expert[:, None]
+        actors_box = torch.stack([step.box for step in steps])[last, agents]
+        box = _where(used_expert, world.demonstration(), actors_box)
+        anchor = _where(used_expert, actor.anchor(world.observe(box)), anchor)
+        lstm_state = torch.stack([step.made.lstm_state for step in steps])[last, agents]
+        lstm_state = lstm_state * ~used_expert[:, None]
         since_anchor = since_anchor * ~used_expert
 
         final_iou = world.iou(box)
@@ -107,7 +102,7 @@ def roll_out(
             (
                 log_odds,
                 holding_logit[..., 0],
-                steps.iou,
+                torch.stack([step.iou for step in steps], 1),
                 paper_rewards,
                 choice,
                 taken,

@@ -16,7 +16,7 @@ _NEVER = -1e4
 
 def scout_loss(scout: Scout, crops: Tensor, boxes: Tensor, shown: Tensor) -> Tensor:
     """Takes the expert's normalised crops. Each group's first view is the template."""
-    features, objectness = scout(F.avg_pool2d(crops.float(), SHRINK))
+    features, objectness = scout(F.avg_pool2d(crops, SHRINK).float())
     templates = read_tokens(features[::VIEWS], boxes[::VIEWS, :2]) * scout.token_weights
     scores = (F.conv2d(features, templates, padding=1) + objectness).flatten(2)
     # Templates, groups, searched views, cells.

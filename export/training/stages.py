@@ -17,7 +17,7 @@ from export.data.clips import draw_clip
 from export.data.expert_groups import draw_group
 from export.data.library import Library
 from export.networks.expert import Expert
-from export.presets import CLIP_STEPS, Preset
+from export.presets import Preset
 from export.training import processes
 from export.training.actor import a3c_losses, actor_merit, supervised_actor_losses
 from export.training.expert import expert_losses
@@ -58,7 +58,7 @@ class Stages:
             ),
             "a3c": partial(a3c_losses, actor),
         }
-        self._train_agent("actor", actor, CLIP_STEPS, objectives, partial(actor_merit, actor))
+        self._train_agent("actor", actor, objectives, partial(actor_merit, actor))
 
     def train_policy(self) -> None:
         torch.manual_seed(0)
@@ -76,7 +76,6 @@ class Stages:
         self._train_agent(
             "policy",
             policy,
-            self.preset.policy_clip_steps,
             objectives,
             partial(policy_merit, policy, actor),
         )
@@ -111,12 +110,14 @@ class Stages:
         self,
         name: str,
         agent: nn.Module,
-        clip_steps: int,
         objectives: Mapping[str, Objective],
         merit: Callable[..., Tensor],
     ) -> None:
         draw = partial(
-            draw_clip, library=self.library, frames=1 + clip_steps, patch_px=self.preset.patch_px
+            draw_clip,
+            library=self.library,
+            frames=1 + self.preset.clip_steps,
+            patch_px=self.preset.patch_px,
         )
         stages = [f"{name}-{method}" for method in objectives]
         batches = max(

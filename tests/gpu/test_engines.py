@@ -57,17 +57,17 @@ def test_tensorrt_sees_the_manifests_tensors_in_fp32_around_fp16_layers(name):
 
 
 def test_a_model_that_cannot_be_parsed_is_named():
-    with pytest.raises(BackendError, match="cannot read the actor"):
-        build_plan(tensorrt, b"not a model", "actor", 1)
+    with pytest.raises(BackendError, match="cannot read the agents"):
+        build_plan(tensorrt, b"not a model", "agents", 1)
 
 
 def test_the_cache_tells_models_versions_and_gpus_apart():
     def path(version="10.3.0", gpu="Orin", model_hash="a" * 64):
         models = Models()
-        models.networks["actor"].files["fp16"] = ModelFile(Path(), model_hash, "fp16")
+        models.networks["agents"].files["fp16"] = ModelFile(Path(), model_hash, "fp16")
         full = SimpleNamespace(__name__="tensorrt", __version__=version)
         device = SimpleNamespace(name=gpu, architecture="sm_87")
-        return EngineCache(full, models, "fp16", device).path("actor", 1)
+        return EngineCache(full, models, "fp16", device).path("agents", 1)
 
     paths = [path(), path(version="10.16.2"), path(gpu="NVIDIA A/B"), path(model_hash="b" * 64)]
     assert path() == paths[0]

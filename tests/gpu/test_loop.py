@@ -84,21 +84,21 @@ def test_engines_are_built_once_and_again_if_damaged_or_stale(fake_tensorrt, fak
     fake_tensorrt.models_by_plan[b"damaged"] = fake_tensorrt.models_by_plan[path.read_bytes()]
     path.write_bytes(b"damaged")
     assert [builds(), builds()] == [1, 0]
-    del fake_tensorrt.models_by_plan[next(tmp_path.glob("engines/actor-*-x1-*.plan")).read_bytes()]
+    del fake_tensorrt.models_by_plan[next(tmp_path.glob("engines/agents-*-x1-*.plan")).read_bytes()]
     assert [builds(), builds()] == [1, 0]
 
 
 @pytest.mark.parametrize(("output", "gain"), [("finding", 1.1), ("rival", np.nan), ("keys", 0)])
 def test_a_wrong_engine_is_neither_used_nor_kept(fake_tensorrt, tmp_path, output, gain):
     fake_tensorrt.gains[output] = gain
-    assert "cpu (the expert's engine differs from ONNX Runtime" in Tracker().backend_description
-    assert list(tmp_path.glob("engines/actor-*")) and not list(tmp_path.glob("engines/expert-*"))
+    assert "cpu (the expert engine differs from ONNX Runtime" in Tracker().backend_description
+    assert list(tmp_path.glob("engines/agents-*")) and not list(tmp_path.glob("engines/expert-*"))
 
 
 def test_engines_built_without_a_gpu_are_checked_before_use(fake_tensorrt, fake_driver):
     EngineCache(import_tensorrt(), Models(), "fp16", None).build_missing()
     fake_tensorrt.gains["decision"] = 0
-    with pytest.raises(BackendError, match="policy's engine differs"):
+    with pytest.raises(BackendError, match="agents engine differs"):
         Tracker(backend="tensorrt")
 
 

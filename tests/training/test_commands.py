@@ -97,9 +97,9 @@ def test_an_export_that_differs_from_torch_writes_nothing(tmp_path, monkeypatch)
     trained = load_networks(SHIPPED_WEIGHTS, PRESETS["compact"])
     trained.actor.correction.bias.data += 0.1
     monkeypatch.setattr(
-        to_onnx, "to_onnx", lambda _, precision: Models().networks["actor"].files[precision].read()
+        to_onnx, "to_onnx", lambda _, precision: Models().networks["agents"].files[precision].read()
     )
-    with pytest.raises(EdgeTrackError, match=r"actor\.fp32\.onnx differs"):
+    with pytest.raises(EdgeTrackError, match=r"agents\.fp32\.onnx differs"):
         to_onnx.export_models(trained, tmp_path / "models")
     assert not (tmp_path / "models").exists()
 
@@ -125,8 +125,8 @@ def test_the_paper_preset_learns_exports_builds_and_tracks(library, opening, tmp
     to_onnx.export_models(Networks(actor, policy, expert), tmp_path)
     results = follow(Tracker(backend="cpu", effort="accurate", models=tmp_path), opening[:13])
     assert worst_iou([result.box for result in results], opening[:13]) > 0.5
-    model = Models(tmp_path).networks["actor"].files["fp16"].read()
-    assert len(build_plan(pytest.importorskip("tensorrt_rtx"), model, "actor", 4)) > 20e6
+    model = Models(tmp_path).networks["agents"].files["fp16"].read()
+    assert len(build_plan(pytest.importorskip("tensorrt_rtx"), model, "agents", 4)) > 20e6
 
 
 @pytest.mark.parametrize(

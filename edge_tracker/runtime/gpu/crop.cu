@@ -37,22 +37,23 @@ __device__ float bilinear(const Channel &channel, float x, float y) {
     return upper * (1 - below) + lower * below;
 }
 
+__device__ int taps(float step_px, int most) {
+    int count = 1;
+    while (count < most && step_px > WIDEST_TAP_PX * count) count *= 2;
+    return count;
+}
+
 // The mean over a rectangle of frame pixels.
 __device__ float mean(const Channel &channel, float x, float y, float width, float height, int most_taps) {
-    float step_x = width / channel.across, step_y = height / channel.down;
-    int taps = 1;
-    while (taps < most_taps && fmaxf(step_x, step_y) > WIDEST_TAP_PX) {
-        taps *= 2;
-        step_x /= 2;
-        step_y /= 2;
-    }
+    const int columns = taps(width / channel.across, most_taps), rows = taps(height / channel.down, most_taps);
+    const float step_x = width / channel.across / columns, step_y = height / channel.down / rows;
     const float first_x = x / channel.across - channel.left + (step_x - 1) / 2;
     const float first_y = y / channel.down - channel.top + (step_y - 1) / 2;
     float sum = 0;
-    for (int row = 0; row < taps; ++row)
-        for (int column = 0; column < taps; ++column)
+    for (int row = 0; row < rows; ++row)
+        for (int column = 0; column < columns; ++column)
             sum += bilinear(channel, first_x + column * step_x, first_y + row * step_y);
-    return sum / (taps * taps);
+    return sum / (rows * columns);
 }
 
 // One pixel of a width by height picture of a window, which is given by its centre and size.
@@ -73,8 +74,7 @@ __device__ void bgr_at(
 
 // In the kernels that take `targets`, blockIdx.y is the row of the batch. A spare row has no home.
 
-// Frames and boxes are read from device memory, so that one CUDA graph serves every frame
-// and a crop can follow a box that a network has just written.
+// Frames and boxes are read from device memory, so that one CUDA graph serves every frame.
 extern "C" __global__ void crop(
     const Homes *targets, const Frame *frames, const float *boxes, float *crops, int width,
     int height, float context, int most_taps, int normalised) {

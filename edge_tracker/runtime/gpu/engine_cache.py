@@ -109,7 +109,7 @@ class EngineCache:
         return plan
 
     def _build(self, network: str, size: int) -> bytes:
-        _log.info("building the %s's engine for %d at a time; this is done once", network, size)
+        _log.info("building the %s engine for %d at a time; this is done once", network, size)
         model = self._models.networks[network].file(self._forms).read()
         plan = build_plan(self._tensorrt, model, network, size)
         self._check_and_keep(network, size, plan)

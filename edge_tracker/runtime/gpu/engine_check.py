@@ -33,7 +33,7 @@ class EngineCheck:
         error = relative_error(_run(load, inputs, expected), expected)
         if not error <= _TOLERANCES[self._files[name].form]:
             raise BackendError(
-                f"the {name}'s engine differs from ONNX Runtime by {error:.2g}",
+                f"the {name} engine differs from ONNX Runtime by {error:.2g}",
                 f"try another precision; {CURE}",
             )
 

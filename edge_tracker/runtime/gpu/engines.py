@@ -51,7 +51,9 @@ class Engine:
         for index in range(self._engine.num_io_tensors):
             tensor = self._engine.get_tensor_name(index)
             if not self._context.set_tensor_address(tensor, addresses[tensor]):
-                raise BackendError(f"TensorRT refused the {name}'s buffer for {tensor}", CURE)
+                raise BackendError(
+                    f"TensorRT refused the {name} engine's buffer for {tensor}", CURE
+                )
 
     def enqueue(self, stream: int) -> None:
         if self._context is None or not self._context.execute_async_v3(stream):
