@@ -11,8 +11,8 @@ import numpy as np
 from edge_tracker.flow import Still
 from edge_tracker.geometry import Box, View
 
-_THUMBNAIL_PX = (96, 64)
-_LEAST_APART_S = 0.3
+_THUMBNAIL_PX = (64, 48)
+_LEAST_APART_S = 0.4
 _MOST_APART_S = 1.0
 
 Shift = tuple[float, float]

@@ -44,7 +44,7 @@ class Consultant:
     trace_score = 0.0  # of what was seen in the target's place at the last miss
 
     def __init__(self, expert: Expert, witness: Witness | None, track: Track, frame: Frame) -> None:
-        self._expert, self._witness, self._track = expert, witness, track
+        self._expert, self._track = expert, track
         expert.select(frame, track.motion.box)
         first = expert.look(frame, track.motion.box, 1.0)
         self._judge = Judge(first, track, witness)
@@ -70,8 +70,6 @@ class Consultant:
             return True
         self._miss(now, trace)
         if trace and track.unseen_s < _PATIENCE_S:
-            if self._witness:
-                self._witness.study(is_urgent=True)
             return False
         if was is not State.TRACKING:
             return self._takes(

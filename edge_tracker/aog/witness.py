@@ -13,6 +13,7 @@ CAPACITY = Capacity(bins_per_cell=2, positives=28, negatives=56, first_windows=3
 
 _PARSED_PROPOSALS = 4
 _PARSED_NEIGHBOURS = 3
+_CLOSE_CALL = 0.6  # in the scout's score
 _GRAPH_WEIGHT = 8.0  # against the scout's score, in ranking proposals
 _LOOKALIKE_SHARE = 0.65  # of the scout's score for the target itself
 _CHANGES_FOR_A_LESSON = 24
@@ -73,12 +74,13 @@ class Witness:
         return [other.box for other in others if other.score > _LOOKALIKE_SHARE * own]
 
     def best(self, view: View, proposals: Iterable[Proposal]) -> Box | None:
-        """The likeliest place, by the scout and the graph together."""
+        """The likeliest place. The graph decides between those that the scout finds about equal."""
         few = sorted(proposals, reverse=True)[:_PARSED_PROPOSALS]
+        few = [one for one in few if one.score > few[0].score - _CLOSE_CALL]
+        if len(few) < 2:
+            return few[0].box if few else None
         pairs = zip(few, self._parsed(view, few), strict=True)
-        return max(
-            ((p.score + _GRAPH_WEIGHT * c.score, c.box) for p, c in pairs), default=(0, None)
-        )[1]
+        return max((p.score + _GRAPH_WEIGHT * c.score, c.box) for p, c in pairs)[1]
 
     def study(self, is_urgent: bool) -> None:
         """Take one short step of learning, if there is enough to learn."""

@@ -22,6 +22,7 @@ def cpu_session(model: bytes, threads: int = 1, batch: int = 1) -> onnxruntime.I
     options.add_free_dimension_override_by_name(BATCH, batch)
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures are raised as well
+    options.enable_cpu_mem_arena = False  # each session would keep megabytes to itself
     # Frames are milliseconds apart at the least: spinning between them would only burn a core.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     # Without VNNI, x86's quick product of bytes saturates. The exact one takes twice as long.
