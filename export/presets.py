@@ -35,7 +35,7 @@ PRESETS = {
         warm_start_trains_observation=True,
         recipes={
             "expert": _EXPERT,
-            "actor-supervised": Recipe(steps=5_000, batch=16, rate=3e-3, muon=True),
+            "actor-supervised": Recipe(steps=15_000, batch=16, rate=3e-3, muon=True),
             "actor-a3c": Recipe(steps=400, batch=AGENTS, rate=3e-5, weight_decay=1e-4),
             "policy-supervised": Recipe(steps=500, batch=AGENTS, rate=3e-3),
             "policy-gradient": Recipe(steps=1_200, batch=AGENTS, rate=1e-3, weight_decay=1e-4),
