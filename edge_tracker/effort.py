@@ -12,5 +12,5 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(price=3.0, most_frames_unchecked=14),
     "balanced": Effort(price=1.0, most_frames_unchecked=8),
-    "accurate": Effort(price=-1.0, most_frames_unchecked=4),
+    "accurate": Effort(price=-2.0, most_frames_unchecked=2),
 }
