@@ -19,6 +19,7 @@ _LONGEST_TRACE_S = 1.5
 _ONE_MOVE_S = 0.15  # a target that is found again this soon has simply outrun the prediction
 _NEAR_SIDES = 0.5
 _SIZE_RATE_PER_FRAME = 0.7
+_WHOLE_SHARE = 0.75
 _TRACED_SIZE_RATE = 0.5
 # In evidence.
 _CONTESTED_BELOW = -1.5
@@ -146,7 +147,9 @@ class Consultant:
             self._switch_if_better(self._search.beside_target(now.frame, rival.box))
             return
         if verdict.is_sure:
-            self._expert.learn(now.frame, motion.box, now.frames)
+            # A box that has just shrunk may be half behind something, which must not be learned.
+            if motion.share_of_usual_area > _WHOLE_SHARE:
+                self._expert.learn(now.frame, motion.box, now.frames)
             motion.note_size(now.frames * now.elapsed_s)
             judge.note_sighting(found)
             if self._upkeep:

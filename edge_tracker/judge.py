@@ -54,6 +54,7 @@ _LIKENESS_TO_BE_SURE = 0.55
 # A target that faded has gone behind something. It cannot be far away this soon.
 _FADED_BELOW = -3.0
 _HIDING_S = 0.8
+_FAINT_BELOW = -5.0
 # Until the search has been round the frame, nothing is known of what else is in it.
 _FIRST_ROUND_S = 1.0
 # The target's own first glimpses, as it comes back, must not count against it.
@@ -88,6 +89,8 @@ class Judge:
         ):
             return Verdict(False, evidence)
         needed, is_linked = self._needed(link), link in _LINKED
+        if link is Link.NEAR and self._is_faint and not found.box.overlap(track.motion.box):
+            needed = _CERTAIN  # anything beside a faint target outshines it
         if link is Link.NONE and evidence < needed:
             self._rejections.append((track.time_s, evidence))
         if self._witness and abs(evidence - needed) < _LARGEST_VOTE:
@@ -104,6 +107,8 @@ class Judge:
                 self._last_evidence = evidence
                 return Verdict(True, evidence, is_partly_hidden=True)
         if evidence < needed:
+            if link is Link.FOLLOWED:
+                self._last_evidence = evidence  # it faded between two of the expert's calls
             return Verdict(False, evidence, is_trace=True)
         self._last_evidence = evidence
         if evidence >= _CERTAIN:
@@ -129,6 +134,10 @@ class Judge:
         if (evidence := self.identity.evidence(found)) > _WORTH_REMEMBERING:
             self.identity.learn_other(found)
             self.lookalikes.note(found.box, evidence, self._track.motion.box, self._track.time_s)
+
+    @property
+    def _is_faint(self) -> bool:
+        return self._track.unseen_s < _BRIEF_ABSENCE_S and self._last_evidence < _FAINT_BELOW
 
     def _needed(self, link: Link) -> float:
         if self.is_on_probation and link in _LINKED:

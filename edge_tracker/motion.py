@@ -65,6 +65,10 @@ class Motion:
         """Change the box, but not the velocity."""
         self.box = self.in_frame(box)
 
+    @property
+    def share_of_usual_area(self) -> float:
+        return self.box.w * self.box.h / math.prod(self._usual_size)
+
     def note_size(self, elapsed_s: float) -> None:
         """The box has been sure for this long."""
         rate, (w, h) = 1 - math.exp(-elapsed_s / _SIZE_MEMORY_S), self._usual_size

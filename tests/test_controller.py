@@ -129,3 +129,33 @@ def test_the_sweep_covers_the_whole_frame_nearest_first(start):
     points = np.mgrid[0:641:16, 0:481:16].reshape(2, -1).T
     assert np.abs(points[:, None] - centres).max(2).min(1).max() <= 35
     assert (np.diff(np.abs(centres - start.centre).max(1)) >= 0).all()
+
+
+class Placed(ScriptedExpert):
+    """Finds `box` with `score` in a close look, and `neighbour` in a wide one or beside it."""
+
+    box, neighbour = START, None
+
+    def look(self, frame, expected, zoom_out):
+        if self.neighbour and (zoom_out > 1 or expected.meets(self.neighbour.box)):
+            return self.neighbour
+        return Finding(self.box, self.score, self.likeness)
+
+
+def test_a_box_that_has_just_shrunk_is_not_learned():
+    expert = Placed()
+    controller = start(ScriptedActor(["update"] * 4), expert)
+    controller.follow(FRAME, 1 / 30)
+    expert.box = START._replace(w=16)
+    assert {controller.follow(FRAME, 1 / 30).state for _ in range(3)} == {"tracking"}
+    assert expert.lessons == [START]
+
+
+@pytest.mark.parametrize(("score", "state"), [(0.9, "tracking"), (0.22, "coasting")])
+def test_a_neighbour_is_taken_for_a_target_that_jumped_but_not_one_that_faded(score, state):
+    expert = Placed()
+    controller = start(ScriptedActor(["update"] * 2), expert)
+    expert.score = score
+    controller.follow(FRAME, 1 / 30)
+    expert.score, expert.neighbour = 0.05, Finding(START.shifted(70, 0), 0.6)
+    assert controller.follow(FRAME, 1 / 30).state == state

@@ -18,7 +18,7 @@ _TRUST_IN_PLACE = 0.5  # the share of its rank that a distant candidate loses
 # Slow: a quick memory learns the tracker's own mistakes.
 _TEMPLATE_RATE_PER_FRAME = 0.025
 _CLASSIFIER_RATE_PER_FRAME = 0.01
-_FRAMES_BETWEEN_LESSONS = 12
+_FRAMES_BETWEEN_LESSONS = 6
 # Where the network boxes the first frame otherwise than the user did, this share of the difference
 # is made up in every later box.
 _USERS_WAY_SHARE = 0.7
