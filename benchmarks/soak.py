@@ -94,7 +94,8 @@ class _Monitor:
         if number == _GONE.start:
             counts = (len(os.listdir(f"/proc/self/{name}")) for name in ("task", "fd"))
             latency_ms = 1000 * median(self._latencies_s)
-            self.readings.append(_Reading(memory_mb("VmRSS"), latency_ms, *counts))
+            # Without libraries' pages, which the kernel may drop, and so hide a leak.
+            self.readings.append(_Reading(memory_mb("RssAnon"), latency_ms, *counts))
             self._latencies_s.clear()
         if number == _PICK_AT and connection % _CONNECTIONS_PER_PICK == 0:
             shares = self._car.carried(Box(0, 0, *demo_scene.SIZE), Box(0, 0, 1, 1))
@@ -133,7 +134,7 @@ def _report(monitor: _Monitor) -> bool:
     """Prints the median reading of each tenth of the run. Returns whether all is well."""
     parts = np.array_split(np.array(monitor.readings), _ROWS)
     rows = [_Reading(*np.median(part, 0)) for part in parts]
-    print("tenth  memory (MB)  median latency (ms)  threads  descriptors")
+    print("tenth    heap (MB)  median latency (ms)  threads  descriptors")
     for number, (used_mb, latency_ms, threads, descriptors) in enumerate(rows, 1):
         print(f"{number:5}{used_mb:13.1f}{latency_ms:21.3f}{threads:9.0f}{descriptors:13.0f}")
     picks, losses = len({pick.result() for pick in monitor.picks}), monitor.changes[State.LOST]
@@ -146,7 +147,7 @@ def _report(monitor: _Monitor) -> bool:
     slowing = late.latency_ms / early.latency_ms
     checks = {
         f"memory peaked at {peak_mb:.0f} MB (limit {MOST_MB})": peak_mb < MOST_MB,
-        f"memory grew {growth_mb:+.1f} MB (limit {_MOST_GROWTH_MB})": growth_mb < _MOST_GROWTH_MB,
+        f"the heap grew {growth_mb:+.1f} MB (limit {_MOST_GROWTH_MB})": growth_mb < _MOST_GROWTH_MB,
         f"latency changed by x{slowing:.2f} (limit {_MOST_SLOWING})": slowing < _MOST_SLOWING,
         "no more threads": late.threads <= early.threads,
         "no more descriptors": late.descriptors <= early.descriptors,
