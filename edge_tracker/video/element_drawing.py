@@ -20,12 +20,18 @@ def draw_outlines(frame: Frame, outlines: Iterable[Outline]) -> None:
         line_px = _THINNEST_PX if is_part else thickness_px
         for (plane, value), level in _levels(frame, colour_bgr).items():
             _, across, down = frame.layout.planes[plane]
-            rows = slice(round(y) // down, -(-round(y + h) // down))
-            columns = slice(round(x) // across, -(-round(x + w) // across))
-            inside = frame.planes[plane][rows, columns, value]
-            line_rows, line_columns = -(-line_px // down), -(-line_px // across)
-            inside[:line_rows] = inside[-line_rows:] = level
-            inside[:, :line_columns] = inside[:, -line_columns:] = level
+            rows, top, bottom = _spans(y, h, line_px, down)
+            columns, left, right = _spans(x, w, line_px, across)
+            samples = frame.planes[plane][..., value]
+            samples[top, columns] = samples[bottom, columns] = level
+            samples[rows, left] = samples[rows, right] = level
+
+
+def _spans(start_px: float, length_px: float, line_px: int, sample_px: int) -> list[slice]:
+    """The samples that a side touches, and those that the line at each of its ends does."""
+    low, high = round(start_px), round(start_px + length_px)
+    ends = (low, high), (low, min(low + line_px, high)), (max(high - line_px, low), high)
+    return [slice(first // sample_px, -(-last // sample_px)) for first, last in ends]
 
 
 def _levels(frame: Frame, colour_bgr: Colour) -> dict[tuple[int, int], int]:
