@@ -100,11 +100,11 @@ class Consultant:
             motion.steer(motion.box.centred_on(trace.box), now.elapsed_s)
         before = motion.box
         track.miss(now.view, now.elapsed_s)
-        if trace and self._is_traced:
-            sized = before.towards(trace.box, _TRACED_SIZE_RATE * trace.score)
+        if trace:
+            sized = motion.box
+            if self._is_traced:
+                sized = before.towards(trace.box, _TRACED_SIZE_RATE * trace.score)
             motion.correct_to(sized.centred_on(trace.box))
-        elif trace:
-            motion.correct_to(motion.box.centred_on(trace.box))
         if track.state is not was:
             self._search.restart()
 
