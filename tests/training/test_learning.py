@@ -113,10 +113,10 @@ def test_a3c_alone_raises_the_actors_reward(clips, tmp_path):
         actor,
         from_clips(clips),
         partial(a3c_losses, actor),
-        Recipe(40, 12, 3e-3),
+        Recipe(200, 12, 3e-3),
         tmp_path / "a.pt",
     )
-    assert judged(actor_merit, actor, *clips) > before + 0.08
+    assert judged(actor_merit, actor, *clips) > before + 0.2
 
 
 def test_policy_gradient_alone_raises_the_policys_reward(clips, shipped, tmp_path):
